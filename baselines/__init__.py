@@ -1,0 +1,1 @@
+"""The built-in memory stores, and the benchmark that compares stores."""

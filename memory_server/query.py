@@ -1,0 +1,45 @@
+"""A question put to a store, and what comes back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    text: str
+    top_k: int = 5
+    now: datetime = field(default_factory=lambda: datetime.now(UTC))  # for "two weeks ago"
+    recent: Sequence[tuple[str, str]] = ()  # (role, text) of the turns before it, oldest first
+    session_id: str | None = None
+    explain: bool = False
+
+
+@dataclass(slots=True)
+class Hit:
+    """One result of a store. The host fills in date and speaker from the first source."""
+
+    content: str
+    source_ids: Sequence[str] = ()  # `Memory.id` of each message that it stands on
+    score: float | None = None  # 0 to 1; None leaves it to the rank
+    id: str | None = None  # the store's own, where it is not one message
+    timestamp: datetime | None = None
+    signals: dict[str, float] | None = None  # shown under `explain`
+
+
+@dataclass(slots=True)
+class Match:
+    """One result of the host index. It holds no text: that is read from the ledger."""
+
+    row: int
+    version: int
+    score: float  # 0 to 1
+    span: tuple[int, int] | None = None  # characters of the passage that matched; None for all
+    question_row: int | None = None  # the message that it answers, where needed to understand it
+    signals: dict[str, float] | None = None
+
+
+@dataclass(slots=True)
+class Ranking:
+    matches: list[Match]  # best first
+    timings_ms: dict[str, float] = field(default_factory=dict)

@@ -1,0 +1,100 @@
+"""What the ledger holds. Times are epoch seconds."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta, timezone
+from typing import Any, Literal
+
+Visibility = Literal["scope_agent", "scope_team", "scope_org"]
+
+
+@dataclass(frozen=True, slots=True)
+class Audience:
+    """The memories of one namespace that the same callers may read."""
+
+    id: int
+    tenant: str
+    namespace: str
+    visibility: Visibility
+    owner: str  # the agent for scope_agent, the fleet for scope_team, else ""
+    head: int  # sequence number of its latest change
+
+
+@dataclass(slots=True, kw_only=True)
+class Memory:
+    """A captured message (type `episode`, with a role) or a fact written through a tool."""
+
+    content: str
+    id: str = ""
+    row: int = 0  # the ledger's compact key, never reused
+    audience_id: int = 0
+    version: int = 1  # rises when the text or its place changes
+    external_id: str | None = None  # the caller's own id
+
+    tenant: str = "default"
+    namespace: str = "default"
+    visibility: Visibility = "scope_team"
+    fleet_id: str | None = None
+    agent_id: str | None = None
+
+    role: str | None = None  # user, assistant or tool
+    speaker: str | None = None
+    session_id: str | None = None
+    position: int = 0  # order within the session
+    occurred_at: float = 0.0  # when it was said; equals created_at if the caller gave no time
+    utc_offset: int = 0  # seconds east of UTC on the speaker's clock
+
+    memory_type: str = "episode"
+    status: str = "active"
+    title: str | None = None
+    weight: float = 0.5
+    confidence: float | None = None
+    pinned: bool = False
+    source: str | None = None  # what wrote it, such as a hook or an importer
+    source_uri: str | None = None
+    run_id: str | None = None
+    metadata: dict[str, Any] = field(default_factory=dict)
+    content_hash: str = ""
+
+    subject_entity_id: str | None = None
+    predicate: str | None = None
+    object_value: str | None = None
+    replaced_by: str | None = None  # id of the memory that superseded this one
+    valid_from: float | None = None
+    valid_until: float | None = None
+    expires_at: float | None = None
+
+    recall_count: int = 0
+    last_recalled_at: float | None = None
+    created_at: float = 0.0
+    updated_at: float = 0.0
+    deleted_at: float | None = None
+
+    @property
+    def timestamp(self) -> datetime:
+        """When it was said, on the speaker's clock."""
+        return datetime.fromtimestamp(
+            self.occurred_at, timezone(timedelta(seconds=self.utc_offset))
+        )
+
+    @property
+    def author(self) -> str | None:
+        """The speaker's name, or else the role."""
+        return self.speaker or self.role
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """One entry of the change feed. An edit is a forget, then a store."""
+
+    seq: int
+    batch: int  # shared by the changes of one request
+    audience_id: int
+    kind: Literal["store", "forget"]
+    row: int
+    memory_id: str
+    memory: Memory | None  # None for a forget, and for a store since edited or deleted
+    options: dict[str, Any] | None = None  # what the request asked of stores
+
+
+def iso_time(epoch: float | None) -> str | None:
+    return None if epoch is None else datetime.fromtimestamp(epoch, UTC).isoformat()

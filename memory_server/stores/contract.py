@@ -1,0 +1,85 @@
+"""What a memory class implements, and what it is handed."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from memory_server.query import Hit, Query, Ranking
+from memory_server.records import Memory
+from memory_server.settings import Settings
+
+if TYPE_CHECKING:
+    from memory_server.embedding import Embedder
+    from memory_server.llm import LLM
+    from memory_server.search import SearchIndex
+
+
+@dataclass(frozen=True)
+class StoreContext:
+    data_dir: Path
+    namespace: str
+    settings: Settings
+    embedder: "Embedder"
+    llm: "LLM | None"
+
+
+class Store(ABC):
+    """A memory algorithm. An instance holds one audience's memories and is called by one
+    thread at a time, so it needs no locks and no namespace logic."""
+
+    durable: bool = False
+    """True if `store` and `forget` save under `data_dir` before they return. Otherwise the host
+    replays the ledger into each new instance."""
+
+    llm_calls_per_message: float = 1
+    """For the estimate that a replay shows before it spends LLM calls. 0 if it uses no LLM."""
+
+    def __init__(self, context: StoreContext) -> None:
+        self.data_dir = context.data_dir
+        self.settings = context.settings
+        self.embedder = context.embedder
+        self.llm = context.llm
+        self.options: dict[str, Any] = {}  # what the request being stored asked of stores
+        self.open()
+
+    def open(self) -> None:  # noqa: B027
+        """Set up, and load whatever was saved."""
+
+    @abstractmethod
+    def store(self, memories: Sequence[Memory]) -> None:
+        """Take in the new messages of one request, in order."""
+
+    @abstractmethod
+    def retrieve(self, query: Query) -> Sequence[Hit]:
+        """Return the best hits first."""
+
+    def forget(self, ids: Collection[str]) -> None:
+        """Drop these memories and what was derived from them, ignoring unknown ids. A class
+        that does not override this is rebuilt from the ledger instead."""
+        raise NotImplementedError
+
+    def rows(self, limit: int) -> list[dict[str, Any]]:
+        """The store's own view of what it holds, newest first."""
+        return []
+
+    def close(self) -> None:  # noqa: B027
+        """Release files and connections."""
+
+    @classmethod
+    def mode(cls, settings: Settings, has_llm: bool) -> str | None:
+        """A label shown beside the store's name, such as `no-llm`."""
+        return None
+
+
+class IndexStore:
+    """A ranker over the host index. It keeps nothing, and serves several audiences at once."""
+
+    def __init__(self, index: "SearchIndex") -> None:
+        self.index = index
+
+    def rank(
+        self, query: Query, audience_ids: Sequence[int], only_rows: Collection[int] | None
+    ) -> Ranking:
+        return self.index.search(query, audience_ids, only_rows)

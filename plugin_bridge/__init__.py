@@ -1,0 +1,1 @@
+"""What faces other programs."""
