@@ -1,0 +1,1 @@
+"""The benchmark that compares stores: `memdock bench` and `memdock compare`."""

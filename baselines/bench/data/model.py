@@ -1,0 +1,51 @@
+"""A labelled data set, whatever format it came in."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    id: str
+    session: str
+    role: str
+    content: str
+    name: str | None = None
+    timestamp: datetime | None = None
+
+    def wire(self) -> dict[str, Any]:
+        """The message as `/store` takes it."""
+        time = self.timestamp.isoformat() if self.timestamp else None
+        fields = {"id": self.id, "role": self.role, "name": self.name, "timestamp": time}
+        return {"content": self.content} | {key: value for key, value in fields.items() if value}
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    text: str
+    category: str
+    answer: str | None
+    evidence: tuple[str, ...]  # message ids; empty where recall cannot be scored
+    asked_at: datetime | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Conversation:
+    id: str
+    messages: list[Message]
+    questions: list[Question]
+
+
+@dataclass(frozen=True, slots=True)
+class Dataset:
+    name: str
+    credit: str
+    sha256: str
+    split: str
+    conversations: list[Conversation]
+
+
+def parse_time(text: str, layout: str) -> datetime:
+    """The published sets name no time zone, so their clock is read as UTC."""
+    return datetime.strptime(text.strip(), layout).replace(tzinfo=UTC)
