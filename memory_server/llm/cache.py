@@ -1,0 +1,31 @@
+"""Replies kept on disk, so that a benchmark's rerun is free."""
+
+import hashlib
+import json
+import uuid
+from dataclasses import asdict
+from pathlib import Path
+
+from memory_server.llm.providers import Reply, Request
+
+
+class ReplyCache:
+    def __init__(self, folder: Path, model: str) -> None:
+        folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        self._folder = folder
+        self._model = model
+
+    def get(self, request: Request, attempt: int) -> Reply | None:
+        try:
+            return Reply(**json.loads(self._path(request, attempt).read_bytes()))
+        except (FileNotFoundError, ValueError):
+            return None
+
+    def put(self, request: Request, attempt: int, reply: Reply) -> None:
+        draft = self._folder / f"{uuid.uuid4()}.tmp"
+        draft.write_text(json.dumps(asdict(reply)))
+        draft.replace(self._path(request, attempt))
+
+    def _path(self, request: Request, attempt: int) -> Path:
+        key = json.dumps([self._model, attempt, asdict(request)], sort_keys=True)
+        return self._folder / f"{hashlib.sha256(key.encode()).hexdigest()}.json"
