@@ -1,0 +1,114 @@
+"""The shared embedder: loads its model in the background and says why when it cannot."""
+
+import logging
+import threading
+from collections.abc import Sequence
+
+import numpy as np
+
+from memory_server.embedding.model import EmbeddingSettings, Encoded, Floats, Model
+from memory_server.errors import MemdockError, Unavailable
+from memory_server.settings import Settings
+
+log = logging.getLogger(__name__)
+
+FIRST_RETRY_SECONDS, LAST_RETRY_SECONDS = 0.5, 300
+UNRELATED_TEXTS = (
+    "The ferry leaves at dawn.",
+    "Add two spoons of flour.",
+    "My sister teaches the violin.",
+    "Why does this function crash?",
+    "Interest rates rose again.",
+    "He sprained his ankle.",
+    "Jupiter has many moons.",
+    "We won the match!",
+)
+
+
+class Embedder:
+    def __init__(self, settings: Settings) -> None:
+        self.identity = ""  # changes when vectors would; empty until the model is loaded
+        self.dimensions = 0
+        self.problem: str | None = "The embedding model is loading"
+        self.centre: Floats = np.zeros(0, np.float32)  # what the vectors of all texts share
+        self._name = settings.retrieve_model
+        self._settings = settings.section(EmbeddingSettings)
+        self._model: Model | None = None
+        self._loaded = threading.Event()
+        self._closed = threading.Event()
+        self._loader = threading.Thread(target=self._load, name="embedder", daemon=True)
+
+    def start(self) -> None:
+        if self._loader.ident is None:
+            self._loader.start()
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Whether the model is loaded, waiting for at most `timeout` seconds."""
+        return self._loaded.wait(timeout)
+
+    def embed(self, texts: Sequence[str]) -> Floats:
+        """One unit vector per text. A vector does not depend on the other texts."""
+        vectors = [encoded.vector for encoded in self.encode(texts)]
+        return np.array(vectors, np.float32).reshape(len(texts), self.dimensions)
+
+    def encode(self, texts: Sequence[str]) -> list[Encoded]:
+        """Like `embed`, with the vectors of the words where the model gives them."""
+        if self._model is None or self._closed.is_set():
+            raise Unavailable(self.problem or "The embedder is closed")
+        try:
+            encoded = self._model.encode(texts)
+            if any(len(one.vector) != self.dimensions for one in encoded):
+                raise Unavailable("The embedding model changed size; restart to embed again")
+        except Unavailable as error:
+            self.problem = error.message
+            raise
+        self.problem = None
+        return encoded
+
+    def reads(self, text: str) -> bool:
+        """Whether the model is loaded and knows the script of this text."""
+        return self._model is not None and self._model.reads(text)
+
+    def close(self) -> None:
+        self._closed.set()
+        if self._loader.is_alive():
+            self._loader.join(2)  # a download cannot be interrupted
+        if self._model:
+            self._model.close()
+
+    def _load(self) -> None:
+        pause = FIRST_RETRY_SECONDS
+        while True:
+            try:
+                self._open()
+                return
+            except Exception as error:
+                cause = error.message if isinstance(error, MemdockError) else type(error).__name__
+                self.problem = f"Cannot load the embedding model {self._name}: {cause}"
+                log.warning("%s. Searching by keywords, and trying again.", self.problem)
+            if self._closed.wait(pause):
+                return
+            pause = min(pause * 2, LAST_RETRY_SECONDS)
+
+    def _open(self) -> None:
+        model: Model
+        if self._settings.base_url:
+            from memory_server.embedding.endpoint import EndpointModel
+
+            model = EndpointModel(self._name, self._settings)
+        else:
+            from memory_server.embedding.local import LocalModel
+
+            model = LocalModel(self._name, self._settings.pooling)
+        try:
+            probes = np.array([encoded.vector for encoded in model.encode(UNRELATED_TEXTS)])
+        except Exception:
+            model.close()
+            raise
+        # Some models put all texts close together. For the rest, the mean is only noise.
+        mean = probes.mean(axis=0)
+        self.centre = mean if mean @ mean > 0.3 else np.zeros_like(mean)
+        self.dimensions = len(mean)
+        self.identity = f"{model.identity}:{self.dimensions}"
+        self._model, self.problem = model, None
+        self._loaded.set()

@@ -1,0 +1,150 @@
+"""Keeps the files and the loaded shards in step, and starts again when the files are damaged."""
+
+import logging
+import shutil
+import sqlite3
+import threading
+from collections import OrderedDict, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from memory_server.records import Change
+from memory_server.search.disk import Added, Damaged, Disk
+from memory_server.search.entries import Entry, describe
+from memory_server.search.shard import Shard
+from memory_server.search.vectors import Embedded
+
+log = logging.getLogger(__name__)
+
+LOADED_PASSAGES = 500_000  # past this, the shards that were used longest ago are unloaded
+SHARD_OVERHEAD = 100  # the memory of an empty shard, in passages
+
+
+class Catalog:
+    def __init__(self, folder: Path) -> None:
+        self.lock = threading.Lock()  # hold it while reading a shard
+        self._disk_lock = threading.RLock()  # taken first, where both are
+        self._folder = folder
+        self._shards: OrderedDict[int, Shard] = OrderedDict()
+        try:
+            self._disk = Disk(folder)
+        except Damaged:
+            self._begin_again()
+
+    @property
+    def cursor(self) -> int:
+        return self._disk.state.cursor
+
+    @contextmanager
+    def disk(self) -> Iterator[Disk]:
+        """Use the files. If they prove damaged they are emptied, and `Damaged` is raised."""
+        with self._disk_lock:
+            try:
+                if not self._disk.exists():
+                    raise Damaged("missing")
+                yield self._disk
+            except sqlite3.OperationalError:
+                raise  # such as a full disk
+            except (Damaged, sqlite3.DatabaseError) as error:
+                self._disk.close()
+                self._begin_again()
+                raise Damaged(type(error).__name__) from error
+
+    def shards(self, audiences: Sequence[int]) -> list[Shard]:
+        with self.lock:
+            if all(audience in self._shards for audience in audiences):
+                for audience in audiences:
+                    self._shards.move_to_end(audience)
+                return [self._shards[audience] for audience in audiences]
+        with self.disk() as disk:
+            shards = [self._shards.get(audience) or disk.load(audience) for audience in audiences]
+            with self.lock:
+                self._shards.update(zip(audiences, shards, strict=True))
+                self._unload(keep=audiences)
+            return shards
+
+    def apply(self, changes: Sequence[Change], after: int) -> None:
+        """Index the keywords of the changes that follow cursor `after`."""
+        forgotten: dict[int, list[int]] = defaultdict(list)
+        added: dict[int, Added] = {}
+        for change in changes:
+            added.pop(change.row, None)
+            if change.kind == "forget":
+                forgotten[change.audience_id].append(change.row)
+            elif memory := change.memory:
+                entry = describe(memory)
+                added[change.row] = Added(
+                    change.row, change.audience_id, memory.version, change.seq, entry
+                )
+        entries: dict[int, list[Entry]] = defaultdict(list)
+        for one in added.values():
+            entries[one.audience].append(one.entry)
+        with self.disk() as disk:
+            if disk.state.cursor != after:  # the files were emptied meanwhile
+                return
+            gone = [row for rows in forgotten.values() for row in rows]
+            disk.write(gone, list(added.values()), changes[-1].seq, changes[-1].memory_id)
+            with self.lock:
+                for audience in forgotten.keys() & self._shards.keys():
+                    shard = self._shards[audience]
+                    shard.forget(forgotten[audience])
+                    if shard.dead > 100 + shard.messages.size // 3:
+                        del self._shards[audience]
+                for audience in entries.keys() & self._shards.keys():
+                    fields = zip(*entries[audience], strict=True)
+                    self._shards[audience].add(Entry(*map(b"".join, fields)))
+
+    def attach(self, embedder: str, embedded: Sequence[Embedded]) -> int:
+        """Save vectors, and count the memories that were still waiting for them."""
+        with self.disk() as disk:
+            if disk.state.embedder != embedder:
+                return 0
+            saved: dict[int, list[tuple[int, int, bytes]]] = defaultdict(list)
+            for audience, first_cell, one in disk.write_vectors(embedded):
+                saved[audience].append((one.row, first_cell, one.summary))
+            with self.lock:
+                for audience in saved.keys() & self._shards.keys():
+                    rows, first_cells, summaries = zip(*sorted(saved[audience]), strict=True)
+                    shard = self._shards[audience]
+                    shard.attach(shard.find(rows), np.array(first_cells), b"".join(summaries))
+            return sum(map(len, saved.values()))
+
+    def use_embedder(self, identity: str, cell: int) -> None:
+        with self.disk() as disk:
+            if disk.state.embedder != identity:
+                disk.use_embedder(identity, cell)
+                self._unload_all()
+
+    def erase_forgotten(self) -> None:
+        with self.disk() as disk:
+            if disk.state.forgotten:
+                try:
+                    disk.rewrite()
+                finally:
+                    self._unload_all()
+
+    def close(self) -> None:
+        with self._disk_lock:
+            self._disk.close()
+            self._unload_all()
+
+    def _unload(self, keep: Sequence[int]) -> None:
+        sizes = {key: shard.passages.size + SHARD_OVERHEAD for key, shard in self._shards.items()}
+        excess = sum(sizes.values()) - LOADED_PASSAGES
+        for audience, size in sizes.items():
+            if excess > 0 and audience not in keep:
+                del self._shards[audience]
+                excess -= size
+
+    def _unload_all(self) -> None:
+        with self.lock:
+            self._shards.clear()
+
+    def _begin_again(self) -> None:
+        log.warning("The search index cannot be used; building it again from the ledger")
+        shutil.rmtree(self._folder, ignore_errors=True)
+        self._unload_all()
+        self._disk = Disk(self._folder)

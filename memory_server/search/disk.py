@@ -1,0 +1,224 @@
+"""The index's files: a SQLite database of entries, and the vector file that it points into.
+
+One transaction moves the entries and the ledger cursor together, so a crash loses only work that
+is done again. One thread at a time may use this class.
+"""
+
+import secrets
+import sqlite3
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import orjson
+
+from memory_server.search.entries import Entry
+from memory_server.search.shard import Shard
+from memory_server.search.vectors import Embedded, VectorFile
+
+FORMAT = 1  # raise it when entries or vectors change meaning; the index is then built again
+DATABASE = "index.sqlite3"
+LOAD_BATCH = 20_000
+SPOT_CHECKS = 200  # of the vector file, as a shard loads; reading it all would fill memory
+SCHEMA = """
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = NORMAL;
+PRAGMA journal_size_limit = 8000000;
+CREATE TABLE IF NOT EXISTS state (id INTEGER PRIMARY KEY, json BLOB);
+CREATE TABLE IF NOT EXISTS entries (
+    row INTEGER PRIMARY KEY, audience INTEGER, version INTEGER, checksum INTEGER,
+    message BLOB, passages BLOB, postings BLOB);
+CREATE INDEX IF NOT EXISTS entries_by_audience ON entries (audience);
+CREATE TABLE IF NOT EXISTS vectors (
+    row INTEGER PRIMARY KEY, first_cell INTEGER, cells INTEGER, summary BLOB);
+CREATE TABLE IF NOT EXISTS unembedded (row INTEGER PRIMARY KEY, audience INTEGER, seq INTEGER);
+CREATE INDEX IF NOT EXISTS unembedded_by_seq ON unembedded (seq);
+"""
+
+
+class Damaged(Exception):
+    """The files cannot be used, and are built again from the ledger."""
+
+
+@dataclass(frozen=True)
+class State:
+    format: int = FORMAT
+    cursor: int = 0  # the last change that is indexed
+    cursor_memory: str = ""  # that change's memory, to tell one ledger from another
+    forgotten: int = 0  # entries removed since the files were last rewritten
+    embedder: str = ""
+    vector_file: str = "none.vectors"
+    cell: int = 1
+    cells: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Added:
+    row: int
+    audience: int
+    version: int
+    seq: int
+    entry: Entry
+
+
+class Disk:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        (folder / DATABASE).touch(0o600)
+        self._db = sqlite3.connect(folder / DATABASE, check_same_thread=False)
+        try:
+            self._db.executescript(SCHEMA)
+            saved = self._db.execute("SELECT json FROM state").fetchone()
+            self.state = state = State(**orjson.loads(saved[0])) if saved else State()
+            if state.format != FORMAT:
+                raise ValueError
+            path = folder / state.vector_file
+            self.vectors = VectorFile(path, state.embedder, state.cell, state.cells)
+        except (sqlite3.DatabaseError, ValueError, TypeError, EOFError) as error:
+            self._db.close()
+            raise Damaged(type(error).__name__) from error
+        self._sweep()
+
+    def exists(self) -> bool:
+        return (self._folder / DATABASE).exists() and self.vectors.path.exists()
+
+    def write(
+        self, forgotten: Sequence[int], added: Sequence[Added], cursor: int, cursor_memory: str
+    ) -> None:
+        """Remove entries, then add others."""
+        state = replace(self.state, cursor=cursor, cursor_memory=cursor_memory)
+        with self._db as db:
+            for table in ("entries", "vectors", "unembedded"):
+                db.executemany(f"DELETE FROM {table} WHERE row = ?", zip(forgotten))
+            db.executemany(
+                "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)",
+                [(a.row, a.audience, a.version, _checksum(a.entry), *a.entry) for a in added],
+            )
+            db.executemany(
+                "INSERT INTO unembedded VALUES (?, ?, ?)",
+                [(a.row, a.audience, a.seq) for a in added],
+            )
+            self._commit(replace(state, forgotten=state.forgotten + len(forgotten)))
+
+    def unembedded(self, limit: int) -> list[tuple[int, int]]:
+        """The (row, seq) of entries that wait for vectors, oldest first."""
+        query = "SELECT row, seq FROM unembedded ORDER BY seq LIMIT ?"
+        return self._db.execute(query, [limit]).fetchall()
+
+    def count(self, table: Literal["entries", "unembedded"]) -> dict[int, int]:
+        return dict(self._db.execute(f"SELECT audience, count(*) FROM {table} GROUP BY audience"))
+
+    def audiences_of(self, rows: Sequence[int]) -> list[int]:
+        wanted = "SELECT value FROM json_each(?)"
+        query = f"SELECT DISTINCT audience FROM entries WHERE row IN ({wanted})"
+        return [found for (found,) in self._db.execute(query, [orjson.dumps(rows).decode()])]
+
+    def write_vectors(self, embedded: Sequence[Embedded]) -> list[tuple[int, int, Embedded]]:
+        """Save those whose entry still waits, and return each with its audience and first cell."""
+        waiting = (
+            "SELECT e.audience FROM entries e JOIN unembedded USING (row)"
+            " WHERE row = ? AND version = ?"
+        )
+        saved, at = [], self.vectors.size
+        with self._db as db:
+            for one in embedded:
+                for (audience,) in db.execute(waiting, [one.row, one.version]).fetchall():
+                    cells = len(one.cells) // self.state.cell
+                    record = (one.row, at, cells, one.summary)
+                    db.execute("INSERT INTO vectors VALUES (?, ?, ?, ?)", record)
+                    db.execute("DELETE FROM unembedded WHERE row = ?", [one.row])
+                    saved.append((audience, at, one))
+                    at += cells
+            self.vectors.append(b"".join(one.cells for _, _, one in saved))
+            self._commit(replace(self.state, cells=at))
+        return saved
+
+    def load(self, audience: int) -> Shard:
+        shard = Shard(self.vectors)
+        found = self._db.execute(
+            "SELECT checksum, first_cell, summary, message, passages, postings"
+            " FROM entries LEFT JOIN vectors USING (row) WHERE audience = ? ORDER BY row",
+            [audience],
+        )
+        try:
+            while records := found.fetchmany(LOAD_BATCH):
+                checksums, first_cells, summaries, *fields = zip(*records, strict=True)
+                if tuple(map(_checksum, zip(*fields, strict=True))) != checksums:
+                    raise ValueError
+                added = shard.add(Entry(*map(b"".join, fields)))
+                embedded = [index for index, summary in enumerate(summaries) if summary]
+                starts = np.array([first_cells[index] for index in embedded], np.int64)
+                shard.attach(added[embedded], starts, b"".join(filter(None, summaries)))
+            passages = shard.passages
+            if (passages["first_cell"] + passages["cells"]).max() > self.vectors.size:
+                raise ValueError
+            sample = np.flatnonzero(passages["cells"])[:: passages.size // SPOT_CHECKS + 1]
+            if not self.vectors.agrees(passages["first_cell"][sample], passages["signs"][sample]):
+                raise ValueError
+        except (ValueError, TypeError, IndexError) as error:
+            raise Damaged(type(error).__name__) from error
+        return shard
+
+    def use_embedder(self, identity: str, cell: int) -> None:
+        """Drop every vector, and queue every entry for the new model."""
+        with self._db as db:
+            db.execute("DELETE FROM vectors")
+            db.execute(
+                "INSERT OR IGNORE INTO unembedded SELECT row, audience, ? FROM entries",
+                [self.state.cursor],
+            )
+            self._switch(self._new_file(identity, cell))
+
+    def rewrite(self) -> None:
+        """Write the files anew, so that nothing of a removed entry is left in them."""
+        fresh = self._new_file(self.state.embedder, self.state.cell)
+        with self._db as db:
+            for moves, cells in self._live_cells():
+                db.executemany("UPDATE vectors SET first_cell = ? WHERE row = ?", moves)
+                fresh.append(cells)
+            self._switch(fresh)
+        self._db.execute("VACUUM")
+        self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        self._commit(replace(self.state, forgotten=0))
+        self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _live_cells(self) -> Iterator[tuple[list[tuple[int, int]], bytes]]:
+        records = self._db.execute("SELECT row, first_cell, cells FROM vectors").fetchall()
+        at = 0
+        for start in range(0, len(records), 4096):
+            moves, cells = [], []
+            for row, first, count in records[start : start + 4096]:
+                moves.append((at, row))
+                cells.append(self.vectors.cells[first : first + count].tobytes())
+                at += count
+            yield moves, b"".join(cells)
+
+    def _new_file(self, embedder: str, cell: int) -> VectorFile:
+        return VectorFile(self._folder / f"{secrets.token_hex(6)}.vectors", embedder, cell, 0)
+
+    def _switch(self, file: VectorFile) -> None:
+        state = replace(self.state, vector_file=file.path.name, embedder=file.embedder)
+        self._commit(replace(state, cell=file.cell, cells=file.size))
+        self.vectors = file  # searches under way keep the old one open until they end
+        self._sweep()
+
+    def _sweep(self) -> None:
+        for path in self._folder.glob("*.vectors"):
+            if path != self.vectors.path:
+                path.unlink()
+
+    def _commit(self, state: State) -> None:
+        self._db.execute("REPLACE INTO state VALUES (1, ?)", [orjson.dumps(asdict(state))])
+        self._db.commit()
+        self.state = state
+
+
+def _checksum(fields: Sequence[bytes]) -> int:
+    return zlib.crc32(b"".join(fields))

@@ -1,0 +1,69 @@
+"""What the index keeps of a memory: numbers only, in the form that is saved and loaded."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from memory_server.records import Memory
+from memory_server.search.passages import split_passages
+from memory_server.search.postings import posting
+from memory_server.search.terms import digest, split_words, text_terms
+
+FACT, USER, ASSISTANT, TOOL = range(4)
+ROLES = {None: FACT, "user": USER, "assistant": ASSISTANT}
+
+MESSAGE = np.dtype(
+    [
+        ("row", "<i8"),
+        ("version", "<i4"),
+        ("session", "<i8"),  # a hash; 0 for a memory that stands alone
+        ("position", "<i8"),
+        ("time", "<f8"),
+        ("role", "u1"),
+        ("speaker", "<i8"),  # the term of the name's first word; 0 for none
+        ("wording", "<i8"),  # a hash of all its words
+        ("passages", "<i4"),
+    ]
+)
+PASSAGE = np.dtype([("start", "<i4"), ("end", "<i4"), ("length", "<i2"), ("terms", "<i2")])
+
+
+class Entry(NamedTuple):
+    """One memory, or several with their fields joined."""
+
+    message: bytes  # MESSAGE
+    passages: bytes  # PASSAGE each
+    postings: bytes  # `terms` of them per passage
+
+
+def describe(memory: Memory) -> Entry:
+    text = memory.content
+    passages, postings = [], []
+    for start, end in split_passages(text):
+        terms = text_terms(text[start:end])
+        if start == 0 and memory.title:
+            terms = list(dict.fromkeys(text_terms(memory.title[:200]) + terms))
+        counts = Counter(terms)
+        passages.append((start, end, len(terms), len(counts)))
+        postings += [posting(term, count) for term, count in counts.items()]
+    message = (
+        memory.row,
+        memory.version,
+        digest(memory.session_id, 63) if memory.session_id and memory.role else 0,
+        memory.position,
+        memory.occurred_at,
+        ROLES.get(memory.role, TOOL),
+        next(iter(text_terms(memory.speaker or "")), 0),
+        wording(text),
+        len(passages),
+    )
+    return Entry(
+        np.array(message, MESSAGE).tobytes(),
+        np.array(passages, PASSAGE).tobytes(),
+        np.array(postings, "<u8").tobytes(),
+    )
+
+
+def wording(text: str) -> int:
+    return digest(" ".join(split_words(text)) or text, 63)

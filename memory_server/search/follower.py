@@ -1,0 +1,171 @@
+"""Follows the ledger on two threads, so that keywords never queue behind vectors."""
+
+import logging
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from memory_server.embedding import Embedder
+from memory_server.errors import BadRequest, MemdockError
+from memory_server.records import Memory
+from memory_server.search.catalog import Catalog
+from memory_server.search.disk import Damaged
+from memory_server.search.passages import split_passages
+from memory_server.search.vectors import Packed, cell_size, embed_passages, join_passages
+
+if TYPE_CHECKING:
+    from memory_server.ledger import Ledger
+
+log = logging.getLogger(__name__)
+
+KEYWORD_BATCH = 500
+VECTOR_BATCH = 64  # passages
+POLL_SECONDS = 1  # for changes that another process makes
+LONGEST_RETRY_SECONDS = 30
+
+
+class Follower:
+    def __init__(self, catalog: Catalog, ledger: "Ledger", embedder: Embedder) -> None:
+        self.problems: dict[str, str] = {}
+        self._catalog, self._ledger, self._embedder = catalog, ledger, embedder
+        self._keywords_to = 0  # the last change that a search can see
+        self._vectors_to = 0
+        self._progress = threading.Condition()
+        self._closed = threading.Event()
+        self._steps = {"keywords": self._index_keywords, "vectors": self._index_vectors}
+        self._wake = {name: threading.Event() for name in self._steps}
+        self._threads = [
+            threading.Thread(target=self._run, args=[name], name=f"index {name}", daemon=True)
+            for name in self._steps
+        ]
+
+    def start(self) -> None:
+        self._check_ledger()
+        self._keywords_to = self._catalog.cursor
+        self._ledger.subscribe(self._wake["keywords"].set)
+        for thread in self._threads:
+            thread.start()
+
+    def close(self) -> None:
+        self._closed.set()
+        for event in self._wake.values():
+            event.set()
+        self._announce()
+        for thread in self._threads:
+            if thread.is_alive():
+                thread.join(5)
+
+    def has_keywords(self, seq: int) -> bool:
+        return min(self._keywords_to, self._catalog.cursor) >= seq
+
+    def wait_for_keywords(self, seq: int, timeout: float | None) -> bool:
+        return self._wait(lambda: self.has_keywords(seq), timeout)
+
+    def wait(self, seq: int, timeout: float | None) -> bool:
+        def searchable() -> bool:
+            embedding = self._embedder.wait(0) and self._embedder.problem is None
+            return self.has_keywords(seq) and (self._vectors_to >= seq or not embedding)
+
+        return self._wait(searchable, timeout)
+
+    def _wait(self, reached: Callable[[], bool], timeout: float | None) -> bool:
+        if reached():
+            return True
+        for event in self._wake.values():
+            event.set()
+        with self._progress:
+            self._progress.wait_for(lambda: reached() or self._closed.is_set(), timeout)
+        return reached()
+
+    def _announce(self) -> None:
+        with self._progress:
+            self._progress.notify_all()
+
+    def _check_ledger(self) -> None:
+        """An index that was made from another ledger, or a later state of this one, is damaged."""
+        try:
+            with self._catalog.disk() as disk:
+                if disk.state.cursor:
+                    last = self._ledger.changes(after=disk.state.cursor - 1, limit=1)
+                    if not last or last[0].memory_id != disk.state.cursor_memory:
+                        raise Damaged("another ledger")
+        except Damaged:
+            pass
+
+    def _run(self, name: str) -> None:
+        pause = 0.0
+        while not self._closed.wait(pause):
+            self._wake[name].clear()
+            try:
+                busy = self._steps[name]()
+                self.problems.pop(name, None)
+                pause = 0
+            except Damaged:
+                busy, pause = True, 0.05
+            except Exception as error:
+                cause = error.message if isinstance(error, MemdockError) else type(error).__name__
+                if name not in self.problems and not self._closed.is_set():
+                    log.warning("Cannot index %s: %s", name, cause)
+                self.problems[name] = f"Cannot index {name}: {cause}"
+                busy, pause = True, min(max(pause * 2, 0.1), LONGEST_RETRY_SECONDS)
+            self._announce()
+            if not busy:
+                self._wake[name].wait(POLL_SECONDS)
+
+    def _index_keywords(self) -> bool:
+        with self._catalog.disk() as disk:
+            after = self._keywords_to = disk.state.cursor
+        if not after:
+            self._vectors_to = 0
+        changes = self._ledger.changes(after=after, limit=KEYWORD_BATCH)
+        if changes:
+            self._catalog.apply(changes, after)
+            self._keywords_to = self._catalog.cursor
+            self._wake["vectors"].set()
+        return len(changes) == KEYWORD_BATCH
+
+    def _index_vectors(self) -> bool:
+        if not self._embedder.wait(0.1):
+            return True
+        identity, cell = self._embedder.identity, cell_size(self._embedder.dimensions)
+        with self._catalog.disk() as disk:
+            cursor, current = disk.state.cursor, disk.state.embedder == identity
+            waiting = disk.unembedded(VECTOR_BATCH)
+        if not current:
+            self._catalog.use_embedder(identity, cell)
+            return True
+        self._vectors_to = waiting[0][1] - 1 if waiting else cursor
+        if not waiting:
+            return False
+        self._announce()
+
+        batch: list[tuple[Memory, int]] = []
+        texts: list[str] = []
+        memories = self._ledger.by_rows([row for row, _ in waiting])
+        for row, _ in waiting:
+            if (memory := memories.get(row)) and len(texts) < VECTOR_BATCH:
+                spans = split_passages(memory.content)
+                batch.append((memory, len(spans)))
+                texts += [memory.content[start:end] for start, end in spans]
+        packed: list[Packed | None] = []
+        for start in range(0, len(texts), VECTOR_BATCH):
+            if self._closed.is_set():
+                return False
+            packed += self._embed(texts[start : start + VECTOR_BATCH])
+        parts = iter(packed)
+        embedded = [
+            join_passages(memory.row, memory.version, [next(parts) for _ in range(count)], cell)
+            for memory, count in batch
+        ]
+        # What was edited or deleted meanwhile leaves the queue once the keywords get there.
+        return self._catalog.attach(identity, embedded) > 0
+
+    def _embed(self, texts: list[str]) -> list[Packed | None]:
+        """A text that the model refuses stays findable by keywords, and blocks no other."""
+        try:
+            return embed_passages(self._embedder, texts)
+        except BadRequest:
+            if len(texts) > 1:
+                return [packed for text in texts for packed in self._embed([text])]
+            self._embedder.embed(["hello"])  # if all texts are refused, that is an outage
+            return [None]

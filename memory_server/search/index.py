@@ -1,0 +1,128 @@
+"""The host index: keywords and vectors of every memory, derived from the ledger."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from memory_server.embedding import Embedder
+from memory_server.embedding.model import Floats
+from memory_server.errors import Unavailable
+from memory_server.query import Query, Ranking
+from memory_server.search import similar
+from memory_server.search.catalog import Catalog
+from memory_server.search.disk import Damaged
+from memory_server.search.follower import Follower
+from memory_server.search.question import Question, read_question
+from memory_server.search.ranker import Stopwatch, rank
+from memory_server.search.shard import Shard
+
+if TYPE_CHECKING:
+    from memory_server.ledger import Ledger
+
+CATCH_UP_SECONDS = 1  # the longest that a search waits for the keywords of earlier writes
+ERASE_WAIT_SECONDS = 600
+
+
+class SearchIndex:
+    """Thread-safe. It knows nothing of status, type or validity: callers filter by the ledger."""
+
+    def __init__(self, folder: Path, ledger: "Ledger", embedder: Embedder) -> None:
+        self._ledger, self._embedder = ledger, embedder
+        self._catalog = Catalog(folder)
+        self._follower = Follower(self._catalog, ledger, embedder)
+
+    def start(self) -> None:
+        self._follower.start()
+
+    def close(self) -> None:
+        self._follower.close()
+        self._catalog.close()
+
+    def wait(self, seq: int, timeout: float | None) -> bool:
+        """Whether changes up to `seq` can be found: by vectors too, if the embedder is ready."""
+        return self._follower.wait(seq, timeout)
+
+    def backlog(self, audience_ids: Collection[int] | None = None) -> int:
+        """Changes not yet indexed, and memories that wait for a loaded model to embed them."""
+        cursor, waiting = 0, {}
+        with suppress(Damaged), self._catalog.disk() as disk:
+            cursor = disk.state.cursor
+            if self._embedder.wait(0):
+                current = disk.state.embedder == self._embedder.identity
+                waiting = disk.count("unembedded" if current else "entries")
+        unread = self._ledger.head() - cursor
+        if audience_ids is None:
+            return unread + sum(waiting.values())
+        return sum(
+            waiting.get(audience, 0) + (unread and self._ledger.count_changes(audience, cursor))
+            for audience in audience_ids
+        )
+
+    def problems(self) -> dict[str, str]:
+        """What is degraded, and why."""
+        problems = {f"index_{name}": why for name, why in self._follower.problems.copy().items()}
+        if problem := self._embedder.problem:
+            problems["embedder"] = problem
+        return problems
+
+    def search(
+        self, query: Query, audience_ids: Sequence[int], only_rows: Collection[int] | None = None
+    ) -> Ranking:
+        """Rank the audiences' memories as one collection. Others have no effect on the result."""
+        watch = Stopwatch()
+        shards = self.shards(audience_ids)
+        watch.lap("catch_up")
+        question = self.read(query, shards)
+        watch.lap("embed")
+        with self._catalog.lock:
+            return Ranking(rank(question, shards, only_rows, watch), watch.laps)
+
+    def neighbours(
+        self, rows: Collection[int], audience_id: int, k: int
+    ) -> dict[int, list[tuple[int, float]]]:
+        """The `k` most similar memories of the audience for each row, closest first: by cosine,
+        or by shared keywords for a memory without a vector."""
+        (shard,) = self.shards([audience_id])
+        return similar.neighbours(shard, rows, k, self._has_vectors(shard), self._catalog.lock)
+
+    def vectors(self, rows: Collection[int]) -> dict[int, Floats]:
+        """Unit vectors of those memories that have one, to compare with each other."""
+        audiences = []
+        with suppress(Damaged), self._catalog.disk() as disk:
+            audiences = disk.audiences_of(list(rows))
+        found: dict[int, Floats] = {}
+        for shard in filter(self._has_vectors, self.shards(audiences)):
+            with self._catalog.lock:
+                messages = shard.find(rows)
+                vectors = similar.message_vectors(shard, messages)
+                pairs = zip(shard.messages["row"][messages].tolist(), vectors, strict=True)
+                found |= {row: vector for row, vector in pairs if vector.any()}
+        return found
+
+    def erase_forgotten(self) -> None:
+        """Leave no term or vector of a forgotten memory in any file, and return their space."""
+        if not self._follower.wait_for_keywords(self._ledger.head(), ERASE_WAIT_SECONDS):
+            raise Unavailable("The search index is too far behind to erase; try again")
+        with suppress(Damaged):  # the files were deleted, which erases them too
+            self._catalog.erase_forgotten()
+
+    def shards(self, audience_ids: Sequence[int]) -> list[Shard]:
+        """The audiences' shards, with every write so far unless the index is far behind."""
+        audiences = list(dict.fromkeys(audience_ids))
+        for _ in range(2):
+            head = self._ledger.head()
+            if not self._follower.has_keywords(head):
+                cursor = self._catalog.cursor
+                if cursor >= head or any(self._ledger.changes(cursor, 1, a) for a in audiences):
+                    self._follower.wait_for_keywords(head, CATCH_UP_SECONDS)
+            with suppress(Damaged):
+                return self._catalog.shards(audiences)
+        raise Unavailable("The search index is being built again")
+
+    def read(self, query: Query, shards: Sequence[Shard]) -> Question:
+        usable = bool(shards) and all(map(self._has_vectors, shards))
+        return read_question(query, shards, self._embedder if usable else None)
+
+    def _has_vectors(self, shard: Shard) -> bool:
+        return self._embedder.wait(0) and shard.file.embedder == self._embedder.identity

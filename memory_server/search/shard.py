@@ -1,0 +1,112 @@
+"""One audience's part of the index, in memory."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from memory_server.search.arrays import Array, Table, offsets, ranges
+from memory_server.search.entries import MESSAGE, PASSAGE, Entry
+from memory_server.search.postings import TERM_SHIFT, Postings
+from memory_server.search.vectors import VectorFile, summary_type
+
+MESSAGE_LINKS = [
+    ("alive", "?"),
+    ("first_passage", "i8"),
+    ("length", "i4"),
+    ("before", "i4"),  # the turns on either side, in the same session
+    ("after", "i4"),
+    ("thread", "i4"),  # the session's number; a memory that stands alone has its own
+]
+PASSAGE_LINKS = [("message", "i4"), ("first_term", "i8"), ("first_cell", "i8")]
+
+
+class Shard:
+    """Messages and passages are known by their index here. Forgotten ones stay, marked dead."""
+
+    def __init__(self, file: VectorFile) -> None:
+        self.file = file
+        self._summary = summary_type(file.cell)
+        self.messages = Table(np.dtype(MESSAGE.descr + MESSAGE_LINKS))
+        self.passages = Table(np.dtype(PASSAGE.descr + PASSAGE_LINKS + self._summary.descr))
+        self.postings = Postings()
+        self.speakers: Array = np.zeros(0, np.int64)
+        self.dead = 0
+        self.live_passages = 0
+        self.live_length = 0
+        self._terms = Table(np.dtype([("term", "i8")]))
+        self._threads: dict[int, int] = {}
+
+    def add(self, entries: Entry) -> Array:
+        messages = np.frombuffer(entries.message, MESSAGE)
+        passages = np.frombuffer(entries.passages, PASSAGE)
+        postings = np.frombuffer(entries.postings, "<u8")
+        added, parts = self.messages.append(messages), self.passages.append(passages)
+        firsts = offsets(messages["passages"])
+        self.messages["alive"][added] = True
+        self.messages["first_passage"][added] = parts[firsts]
+        self.messages["length"][added] = np.add.reduceat(passages["length"], firsts, dtype=int)
+        self.messages["thread"][added] = [
+            self._threads.setdefault(session, index) if session else index
+            for index, session in zip(added.tolist(), messages["session"].tolist(), strict=True)
+        ]
+        self.passages["message"][parts] = added.repeat(messages["passages"])
+        self.passages["first_term"][parts] = self._terms.size + offsets(passages["terms"])
+        self._terms.append((postings >> TERM_SHIFT).view([("term", "i8")]))
+        self.postings.add(postings, parts.repeat(passages["terms"]))
+        self.speakers = np.union1d(self.speakers, messages["speaker"])
+        self.live_passages += len(passages)
+        self.live_length += int(passages["length"].sum())
+        self._link(added)
+        return added
+
+    def attach(self, messages: Array, first_cells: Array, summaries: bytes) -> None:
+        """Record where these messages' vectors are."""
+        summary = np.frombuffer(summaries, self._summary)
+        counts, parts = self.messages["passages"][messages], self.passages_of(messages)
+        within = offsets(summary["cells"])
+        starts = (first_cells - within[offsets(counts)]).repeat(counts) + within
+        self.passages["first_cell"][parts] = starts
+        self.passages["cells"][parts] = summary["cells"]
+        self.passages["signs"][parts] = summary["signs"]
+
+    def forget(self, rows: Collection[int]) -> None:
+        gone = self.find(rows)
+        self.messages["alive"][gone] = False
+        self.dead += len(gone)
+        self.live_passages -= int(self.messages["passages"][gone].sum())
+        self.live_length -= int(self.messages["length"][gone].sum())
+        self.speakers = np.unique(self.messages["speaker"][self.messages["alive"]])
+        self._link(gone)
+
+    def find(self, rows: Collection[int]) -> Array:
+        """The live messages with these ledger rows, by rising row."""
+        found = np.flatnonzero(self.among(rows))
+        return found[self.messages["row"][found].argsort()]
+
+    def among(self, rows: Collection[int]) -> Array:
+        wanted = rows if isinstance(rows, np.ndarray) else np.fromiter(rows, np.int64, len(rows))
+        return self.messages["alive"] & np.isin(self.messages["row"], wanted)
+
+    def passages_of(self, messages: Array) -> Array:
+        return ranges(self.messages["first_passage"][messages], self.messages["passages"][messages])
+
+    def term_set(self, message: int) -> set[int]:
+        first = self.messages["first_passage"][message]
+        last = first + self.messages["passages"][message] - 1
+        starts = self.passages["first_term"]
+        end = starts[last] + self.passages["terms"][last]
+        return set(self._terms["term"][starts[first] : end].tolist())
+
+    def _link(self, changed: Array) -> None:
+        """Chain the turns of each session that these messages belong to."""
+        thread = self.messages["thread"]
+        touched = np.zeros(len(thread), bool)
+        touched[thread[changed]] = True
+        turns = np.flatnonzero(touched[thread] & self.messages["alive"])
+        order = (self.messages["row"][turns], self.messages["position"][turns], thread[turns])
+        turns = turns[np.lexsort(order)]
+        joined = thread[turns[1:]] == thread[turns[:-1]]
+        before, after = self.messages["before"], self.messages["after"]
+        before[turns] = after[turns] = 0
+        before[turns[1:]] = turns[:-1] * joined
+        after[turns[:-1]] = turns[1:] * joined

@@ -1,0 +1,129 @@
+"""Compact vectors, and the file that holds them.
+
+The file is a series of cells of one bit per dimension. A passage takes eight cells for its own
+vector, at a byte per dimension, then one cell of signs for each word that is a keyword.
+"""
+
+import mmap
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import simsimd
+
+from memory_server.embedding import Embedder, Encoded
+from memory_server.embedding.model import unit
+from memory_server.search.arrays import Array, ranges
+from memory_server.search.terms import word_term
+
+VECTOR_CELLS = 8
+
+
+class Packed(NamedTuple):
+    vector: Array  # int8
+    signs: Array  # one cell
+    terms: list[int]
+    words: Array  # a cell for each term
+
+
+class Embedded(NamedTuple):
+    """One memory's vectors. A passage that the model cannot read has no cells."""
+
+    row: int
+    version: int
+    summary: bytes  # `summary_type` for each passage
+    cells: bytes
+
+
+def cell_size(dimensions: int) -> int:
+    return -(-dimensions // 8)
+
+
+def summary_type(cell: int) -> np.dtype[np.void]:
+    return np.dtype([("cells", "<i2"), ("signs", "u1", (cell,))])
+
+
+def pack(encoded: Encoded, centre: Array) -> Packed:
+    vector = np.zeros(cell_size(len(centre)) * 8, np.float32)
+    vector[: len(centre)] = encoded.vector - centre
+    small = (vector * (127 / max(abs(vector).max(), 1e-9))).round().astype(np.int8)
+    signs = np.packbits(small > 0)
+    terms = [word_term(word.lower()) for word in encoded.words]
+    kept = [index for index, term in enumerate(terms) if term]
+    words = np.zeros((0, len(signs)), np.uint8)
+    if encoded.word_vectors is not None and kept:
+        chosen = encoded.word_vectors[kept]
+        words = np.packbits(unit(chosen) > centre if centre.any() else chosen > 0, axis=1)
+    return Packed(small, signs, [terms[index] for index in kept], words)
+
+
+def embed_passages(embedder: Embedder, texts: Sequence[str]) -> list[Packed | None]:
+    readable = [index for index, text in enumerate(texts) if embedder.reads(text)]
+    packed: list[Packed | None] = [None] * len(texts)
+    for index, encoded in zip(readable, embedder.encode([texts[i] for i in readable]), strict=True):
+        packed[index] = pack(encoded, embedder.centre)
+    return packed
+
+
+def join_passages(row: int, version: int, passages: Sequence[Packed | None], cell: int) -> Embedded:
+    summary = np.zeros(len(passages), summary_type(cell))
+    cells = []
+    for index, packed in enumerate(passages):
+        if packed:
+            summary[index] = (VECTOR_CELLS + len(packed.words), packed.signs)
+            cells += [packed.vector.tobytes(), packed.words.tobytes()]
+    return Embedded(row, version, summary.tobytes(), b"".join(cells))
+
+
+def cosines(some: Array, others: Array) -> Array:
+    """Between int8 vectors, as a matrix."""
+    return 1 - _distances(some, others, "cosine", "int8")
+
+
+def differing_bits(some: Array, others: Array) -> Array:
+    """Between cells of signs, as a matrix."""
+    return _distances(some, others, "hamming", "bin8")
+
+
+def _distances(some: Array, others: Array, metric: str, dtype: str) -> Array:
+    out = np.empty((len(some), len(others)), np.float32)
+    if out.size:
+        simsimd.cdist(some, others, metric=metric, dtype=dtype, out=out)  # type: ignore[arg-type]
+    return out
+
+
+class VectorFile:
+    """Appended to and never changed. It is mapped, so only what is read takes memory."""
+
+    def __init__(self, path: Path, embedder: str, cell: int, size: int) -> None:
+        self.path, self.embedder, self.cell, self.size = path, embedder, cell, size
+        self.cells: Array = np.zeros((0, cell), np.uint8)
+        path.touch(0o600)
+        if path.stat().st_size < size * cell:
+            raise EOFError("The vector file is cut short")
+        self.append(b"")
+
+    def append(self, cells: bytes) -> None:
+        with self.path.open("r+b") as file:
+            file.seek(self.size * self.cell)  # over whatever a crash left uncommitted
+            if cells:
+                file.write(cells)
+                file.flush()
+                os.fsync(file.fileno())
+            if length := file.tell():
+                data = mmap.mmap(file.fileno(), length, access=mmap.ACCESS_READ)
+                self.cells = np.frombuffer(data, np.uint8).reshape(-1, self.cell)
+                self.size = len(self.cells)
+
+    def vectors(self, starts: Array) -> Array:
+        cells = self.cells.take(starts[:, None] + np.arange(VECTOR_CELLS), axis=0)
+        return cells.reshape(len(starts), VECTOR_CELLS * self.cell).view(np.int8)
+
+    def agrees(self, starts: Array, signs: Array) -> bool:
+        """Whether these vectors still have the signs that were saved elsewhere."""
+        return np.array_equal(np.packbits(self.vectors(starts) > 0, axis=1), signs)
+
+    def words(self, starts: Array, counts: Array) -> Array:
+        return self.cells.take(ranges(starts + VECTOR_CELLS, counts), axis=0)
