@@ -77,6 +77,12 @@ class Memory:
         )
 
     @property
+    def owner(self) -> str:
+        """Who its visibility refers to; see `Audience.owner`."""
+        owners = {"scope_agent": self.agent_id, "scope_team": self.fleet_id}
+        return owners.get(self.visibility) or ""
+
+    @property
     def author(self) -> str | None:
         """The speaker's name, or else the role."""
         return self.speaker or self.role

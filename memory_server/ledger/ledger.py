@@ -1,0 +1,103 @@
+"""Reading the ledger, and opening a transaction on it."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from sqlalchemy import ColumnElement, Select, and_, bindparam, func, select
+
+from memory_server.ledger.database import Database
+from memory_server.ledger.rows import LIVE, MEMORY_COLUMNS, chunks, select_memories, to_memory
+from memory_server.ledger.tables.memories import audiences, changes, memories
+from memory_server.ledger.transaction import Transaction
+from memory_server.records import Audience, Change, Memory
+
+_AUDIENCES = select(*(audiences.c[name] for name in Audience.__slots__))
+_OF_NAMESPACE = _AUDIENCES.where(
+    audiences.c.tenant == bindparam("tenant"), audiences.c.namespace == bindparam("namespace")
+)
+_BY_ROWS = select_memories(memories.c.row.in_(bindparam("rows")), LIVE)
+_HEAD = select(func.coalesce(func.max(changes.c.seq), 0))
+_FEED_FIELDS = ("seq", "batch", "audience_id", "kind", "row", "memory_id", "options")
+_STILL_CURRENT = and_(
+    changes.c.kind == "store",
+    memories.c.row == changes.c.row,
+    memories.c.version == changes.c.version,
+    LIVE,
+)
+_FEED = (
+    select(*(changes.c[name] for name in _FEED_FIELDS), *MEMORY_COLUMNS)
+    .select_from(changes.outerjoin(memories, _STILL_CURRENT))
+    .order_by(changes.c.seq)
+)
+
+
+class Ledger:
+    """Applies no access rule: operations pass it only the audiences that their caller may read."""
+
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self._subscribers: list[Callable[[], None]] = []
+
+    @contextmanager
+    def write(
+        self,
+        *,
+        actor: str | None = None,
+        run_id: str | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> Iterator[Transaction]:
+        """One batch of the feed. `actor` and `run_id` go into the history of what it changes."""
+        with self.database.write() as connection:
+            transaction = Transaction(connection, actor, run_id, options)
+            yield transaction
+            transaction.publish()
+        if transaction.seq:
+            for notify in self._subscribers:
+                notify()
+
+    def subscribe(self, callback: Callable[[], None]) -> None:
+        """Be called, briefly, after each commit that adds to the feed."""
+        self._subscribers.append(callback)
+
+    def find(self, statement: Select[Any], values: Mapping[str, Any] | None = None) -> list[Memory]:
+        """Run a statement that began as `select_memories`."""
+        return [to_memory(row) for row in self.database.read(statement, values)]
+
+    def by_rows(self, rows: Collection[int]) -> dict[int, Memory]:
+        """Those that are not deleted."""
+        return {m.row: m for part in chunks(rows) for m in self.find(_BY_ROWS, {"rows": part})}
+
+    def audiences(self, tenant: str, namespace: str) -> list[Audience]:
+        found = self.database.read(_OF_NAMESPACE, {"tenant": tenant, "namespace": namespace})
+        return [Audience(*row) for row in found]
+
+    def audiences_where(self, *conditions: ColumnElement[bool]) -> list[Audience]:
+        return [Audience(*row) for row in self.database.read(_AUDIENCES.where(*conditions))]
+
+    def head(self) -> int:
+        return int(self.database.read(_HEAD)[0][0])
+
+    def changes(self, after: int, limit: int, audience_id: int | None = None) -> list[Change]:
+        conditions = [changes.c.seq > after]
+        if audience_id is not None:
+            conditions.append(changes.c.audience_id == audience_id)
+        return self._read_feed(_FEED.where(*conditions).limit(limit))
+
+    def changes_at(self, seqs: Collection[int]) -> list[Change]:
+        return self._read_feed(_FEED.where(changes.c.seq.in_(seqs)))
+
+    def count_changes(self, audience_id: int, after: int) -> int:
+        pending = select(func.count()).where(
+            changes.c.audience_id == audience_id, changes.c.seq > after
+        )
+        return int(self.database.read(pending)[0][0])
+
+    def _read_feed(self, statement: Select[Any]) -> list[Change]:
+        feed = []
+        for seq, batch, audience, kind, row, memory_id, options, *columns in self.database.read(
+            statement
+        ):
+            memory = None if columns[0] is None else to_memory(columns)
+            feed.append(Change(seq, batch, audience, kind, row, memory_id, memory, options))
+        return feed

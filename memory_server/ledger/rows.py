@@ -1,0 +1,31 @@
+"""Between `Memory` and the rows of its table."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any, TypeVar
+
+from sqlalchemy import ColumnElement, Select, select
+
+from memory_server.ledger.tables.memories import memories
+from memory_server.records import Memory
+
+T = TypeVar("T")
+
+MEMORY_COLUMNS = tuple(memories.c)
+MEMORY_FIELDS = tuple(str(column.name) for column in MEMORY_COLUMNS)
+LIVE = memories.c.deleted_at.is_(None)
+
+
+def select_memories(*conditions: ColumnElement[bool]) -> Select[Any]:
+    return select(memories).where(*conditions)
+
+
+def to_memory(row: Sequence[Any]) -> Memory:
+    return Memory(**dict(zip(MEMORY_FIELDS, row, strict=True)))
+
+
+def chunks(values: Iterable[T], size: int = 5000) -> Iterator[list[T]]:
+    """Parts small enough for the parameters of one statement."""
+    remaining = iter(values)
+    while part := list(islice(remaining, size)):
+        yield part

@@ -1,0 +1,207 @@
+"""Every change to a memory. Each is redacted, journalled and put on the feed here."""
+
+import hashlib
+import time
+import uuid
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from sqlalchemy import Connection, Select, bindparam, delete, func, insert, select, update
+
+from memory_server.capture.secrets import redact_json
+from memory_server.ledger.rows import LIVE, MEMORY_FIELDS, chunks, select_memories, to_memory
+from memory_server.ledger.tables.memories import (
+    audiences,
+    changes,
+    derivations,
+    memories,
+    revisions,
+)
+from memory_server.records import Memory
+
+_FREE_TEXT = ("content", "title", "object_value", "source_uri", "metadata")
+# Stores and the index hold these, so a change to one reaches them as a forget and a store.
+_FED = {"content", "audience_id", "role", "speaker", "occurred_at", "deleted_at"}
+_WRITTEN = tuple(name for name in MEMORY_FIELDS if name != "row")
+
+_PLACE = ("tenant", "namespace", "visibility", "owner")
+_AUDIENCE = select(audiences.c.id).where(*(audiences.c[key] == bindparam(key) for key in _PLACE))
+_LAST_POSITION = select(func.coalesce(func.max(memories.c.position), 0)).where(
+    memories.c.audience_id == bindparam("audience"),
+    memories.c.session_id.is_not_distinct_from(bindparam("session")),
+)
+_INSERT = insert(memories).returning(memories.c.id, memories.c.row)
+_UPDATE = update(memories).where(memories.c.row == bindparam("target"))
+_BY_ROW = select_memories(memories.c.row == bindparam("row"))
+_DERIVED = select_memories(
+    memories.c.row.in_(
+        select(derivations.c.memory_row).where(derivations.c.source_row == bindparam("row"))
+    )
+)
+_HEAD = select(func.coalesce(func.max(changes.c.seq), 0))
+_ADVANCE = (
+    update(audiences)
+    .where(audiences.c.id == bindparam("audience"))
+    .values(
+        head=bindparam("seq"),
+        memory_count=audiences.c.memory_count + bindparam("count"),
+        char_count=audiences.c.char_count + bindparam("chars"),
+    )
+)
+
+
+def content_hash(content: str) -> str:
+    return hashlib.sha256(content.encode()).hexdigest()[:32]
+
+
+class Transaction:
+    def __init__(
+        self,
+        connection: Connection,
+        actor: str | None,
+        run_id: str | None,
+        options: dict[str, Any] | None,
+    ) -> None:
+        self.connection = connection
+        self.now = time.time()
+        self.seq = 0  # of its last change, once published
+        self._actor, self._run_id, self._options = actor, run_id, redact_json(options)
+        self._feed: list[tuple[str, Memory]] = []
+        self._audiences: dict[tuple[str, ...], int] = {}
+
+    def find(self, statement: Select[Any], values: dict[str, Any] | None = None) -> list[Memory]:
+        return [to_memory(row) for row in self.connection.execute(statement, values)]
+
+    def audience_of(self, memory: Memory) -> int:
+        place = (memory.tenant, memory.namespace, memory.visibility, memory.owner)
+        if place not in self._audiences:
+            key = dict(zip(_PLACE, place, strict=True))
+            new = insert(audiences).returning(audiences.c.id)
+            self._audiences[place] = self.connection.scalar(_AUDIENCE, key) or int(
+                self.connection.execute(
+                    new, {**key, "head": 0, "memory_count": 0, "char_count": 0}
+                ).scalar_one()
+            )
+        return self._audiences[place]
+
+    def add(self, new: Sequence[Memory]) -> None:
+        """Append memories, filling in their ids, rows, times and positions."""
+        if not new:
+            return
+        positions: dict[tuple[int, str | None], int] = {}
+        for memory in new:
+            for name in _FREE_TEXT:
+                if value := getattr(memory, name):
+                    setattr(memory, name, redact_json(value))
+            memory.id = memory.id or str(uuid.uuid4())
+            memory.audience_id = self.audience_of(memory)
+            memory.content_hash = content_hash(memory.content)
+            memory.created_at = memory.created_at or self.now
+            memory.updated_at = memory.updated_at or memory.created_at
+            memory.occurred_at = memory.occurred_at or memory.created_at
+            session = (memory.audience_id, memory.session_id)
+            if session not in positions:
+                where = {"audience": memory.audience_id, "session": memory.session_id}
+                positions[session] = self.connection.execute(_LAST_POSITION, where).scalar_one()
+            memory.position = positions[session] = positions[session] + 1
+        values = [{name: getattr(memory, name) for name in _WRITTEN} for memory in new]
+        rows = {id_: row for id_, row in self.connection.execute(_INSERT, values)}  # noqa: C416
+        for memory in new:
+            memory.row = rows[memory.id]
+            if memory.deleted_at is None:
+                self._feed.append(("store", memory))
+
+    def derive(self, memory: Memory, source_rows: Iterable[int]) -> None:
+        """Record what a memory stands on. It is deleted when a source is deleted or rewritten."""
+        pairs = [{"memory_row": memory.row, "source_row": row} for row in set(source_rows)]
+        self.connection.execute(insert(derivations), pairs)
+
+    def update(self, memory: Memory, reason: str, **fields: Any) -> Memory:
+        """Change fields, keeping their old values in the history. Returns the new state."""
+        [old] = self.find(_BY_ROW, {"row": memory.row})
+        fields |= {name: redact_json(fields[name]) for name in _FREE_TEXT if fields.get(name)}
+        new = replace(old, **fields)
+        before = {name: getattr(old, name) for name in fields if getattr(old, name) != fields[name]}
+        if not before:
+            return old
+        new.audience_id = self.audience_of(new)
+        new.content_hash = content_hash(new.content)
+        new.updated_at = self.now
+        if any(getattr(old, name) != getattr(new, name) for name in _FED):
+            new.version += 1
+            if old.deleted_at is None:
+                self._feed.append(("forget", old))
+            if new.deleted_at is None:
+                self._feed.append(("store", new))
+        values = {name: getattr(new, name) for name in _WRITTEN}
+        self.connection.execute(_UPDATE, {**values, "target": old.row})
+        entry = {"at": self.now, "actor": self._actor, "reason": reason, "run_id": self._run_id}
+        self.connection.execute(
+            insert(revisions), {**entry, "memory_row": old.row, "before": before}
+        )
+        if "content" in before or new.audience_id != old.audience_id or new.deleted_at is not None:
+            for derived in self.find(_DERIVED.where(LIVE), {"row": old.row}):
+                self.delete(derived, "source changed")
+        return new
+
+    def delete(self, memory: Memory, reason: str = "delete") -> Memory:
+        """Take a memory, and what was derived from it, out of every answer. Reversible."""
+        return self.update(memory, reason, deleted_at=self.now)
+
+    def restore(self, memory: Memory, reason: str = "restore") -> Memory:
+        """Undo a delete, also for what went with it and has no other deleted source."""
+        restored = self.update(memory, reason, deleted_at=None)
+        for derived in self.find(_DERIVED, {"row": memory.row}):
+            sources = select(derivations.c.source_row).where(
+                derivations.c.memory_row == derived.row
+            )
+            went_with_it = derived.deleted_at and derived.deleted_at == memory.deleted_at
+            if went_with_it and not self.find(select_memories(memories.c.row.in_(sources), ~LIVE)):
+                self.restore(derived, reason)
+        return restored
+
+    def purge(self, rows: Collection[int]) -> None:
+        """Remove memories for good, with their history and what was derived from them."""
+        for part in chunks(rows):
+            made = select(derivations.c.memory_row).where(derivations.c.source_row.in_(part))
+            derived = self.connection.scalars(made).all()
+            for memory in self.find(select_memories(memories.c.row.in_(part), LIVE)):
+                self._feed.append(("forget", memory))
+            self.connection.execute(delete(memories).where(memories.c.row.in_(part)))
+            self.purge(derived)
+
+    def publish(self) -> None:
+        """Number the changes while still holding the write lock, so the feed has no gaps."""
+        if not self._feed:
+            return
+        head = self.connection.execute(_HEAD).scalar_one()
+        entries, heads = [], {}
+        counts: Counter[int] = Counter()
+        chars: Counter[int] = Counter()
+        for seq, (kind, memory) in enumerate(self._feed, head + 1):
+            entries.append(
+                {
+                    "seq": seq,
+                    "batch": head + 1,
+                    "audience_id": memory.audience_id,
+                    "kind": kind,
+                    "row": memory.row,
+                    "memory_id": memory.id,
+                    "version": memory.version,
+                    "options": self._options,
+                }
+            )
+            sign = 1 if kind == "store" else -1
+            counts[memory.audience_id] += sign
+            chars[memory.audience_id] += sign * len(memory.content)
+            heads[memory.audience_id] = self.seq = seq
+        self.connection.execute(insert(changes), entries)
+        self.connection.execute(
+            _ADVANCE,
+            [
+                {"audience": key, "seq": seq, "count": counts[key], "chars": chars[key]}
+                for key, seq in heads.items()
+            ],
+        )
