@@ -1,0 +1,20 @@
+"""What a credential proves."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+KeyKind = Literal["tenant", "agent", "read_only", "admin"]
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    kind: KeyKind | Literal["owner", "anonymous"]
+    tenant: str = "default"
+    agent_id: str | None = None  # bound by the key
+    namespace: str | None = None  # tied by the key or the connection
+    key_id: str | None = None
+
+
+OWNER = Caller("owner")  # whoever can read the data folder
+LOOPBACK = Caller("tenant")
+ANONYMOUS = Caller("anonymous")

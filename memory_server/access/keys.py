@@ -1,0 +1,69 @@
+"""API keys. They are long and random, so a fast hash is enough to store them."""
+
+import hashlib
+import secrets
+import time
+import uuid
+from typing import Any
+
+from sqlalchemy import bindparam, insert, or_, select, update
+
+from memory_server.access.caller import Caller, KeyKind
+from memory_server.errors import BadRequest, NotFound
+from memory_server.ledger import Database
+from memory_server.ledger.tables.access import api_keys
+
+_BY_DIGEST = select(*api_keys.c["kind", "tenant", "agent_id", "namespace", "id"]).where(
+    api_keys.c.digest == bindparam("digest"), api_keys.c.revoked_at.is_(None)
+)
+_ANY = select(api_keys.c.id).limit(1)
+
+
+def _digest(key: str) -> str:
+    return hashlib.sha256(key.encode()).hexdigest()
+
+
+class Keys:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def create(
+        self,
+        tenant: str,
+        kind: KeyKind = "tenant",
+        agent_id: str | None = None,
+        namespace: str | None = None,
+        label: str | None = None,
+    ) -> str:
+        """Returns the key, which cannot be read again."""
+        if (kind == "agent" and not agent_id) or (agent_id and kind in ("tenant", "admin")):
+            raise BadRequest("An agent key names its agent; a tenant or admin key names none")
+        key = f"emk_{secrets.token_hex(16)}"  # a shape that EverMe's clients mask in their logs
+        row = {"kind": kind, "tenant": tenant, "agent_id": agent_id, "namespace": namespace}
+        row |= {"id": str(uuid.uuid4()), "digest": _digest(key), "prefix": key[:12], "label": label}
+        with self._database.write() as connection:
+            connection.execute(insert(api_keys), {**row, "created_at": time.time()})
+        return key
+
+    def describe(self, tenant: str | None = None) -> list[dict[str, Any]]:
+        shown = select(*(column for column in api_keys.c if column.name != "digest"))
+        if tenant is not None:
+            shown = shown.where(api_keys.c.tenant == tenant)
+        return [row._asdict() for row in self._database.read(shown.order_by(api_keys.c.created_at))]
+
+    def revoke(self, id_or_prefix: str, tenant: str | None = None) -> None:
+        named = or_(api_keys.c.id == id_or_prefix, api_keys.c.prefix == id_or_prefix)
+        revoke = update(api_keys).where(named).values(revoked_at=time.time())
+        if tenant is not None:
+            revoke = revoke.where(api_keys.c.tenant == tenant)
+        with self._database.write() as connection:
+            if not connection.execute(revoke).rowcount:
+                raise NotFound("No key has that id or prefix")
+
+    def caller(self, key: str) -> Caller | None:
+        found = self._database.read(_BY_DIGEST, {"digest": _digest(key)})
+        return Caller(*found[0]) if found else None
+
+    def any_made(self) -> bool:
+        """Revoked keys count, so that revoking the last one does not open the server."""
+        return bool(self._database.read(_ANY))
