@@ -1,0 +1,1 @@
+"""What happens to a conversation, once, on its way into the ledger."""

@@ -1,0 +1,125 @@
+"""Writing a conversation to the ledger, each real message exactly once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+
+from sqlalchemy import bindparam, select
+
+from memory_server.access import Access
+from memory_server.capture.envelopes import strip_envelopes, without_machine_turns
+from memory_server.capture.messages import Message
+from memory_server.capture.resent import Said, find_resent
+from memory_server.capture.secrets import redact
+from memory_server.errors import Conflict
+from memory_server.ledger import Transaction
+from memory_server.ledger.rows import chunks, select_memories
+from memory_server.ledger.tables.memories import memories
+from memory_server.ledger.transaction import content_hash
+from memory_server.records import Memory
+
+_LOOK_BACK = 200  # stored messages compared, beyond the length of the request
+
+_SESSION_END = (
+    select(*memories.c["role", "speaker", "content_hash", "occurred_at", "created_at"])
+    .where(
+        memories.c.audience_id == bindparam("audience"),
+        memories.c.session_id.is_not_distinct_from(bindparam("session")),
+        memories.c.agent_id.is_not_distinct_from(bindparam("agent")),
+        memories.c.role.is_not(None),
+    )
+    .order_by(memories.c.position.desc())
+    .limit(bindparam("count"))
+)
+_BY_EXTERNAL_ID = select_memories(
+    memories.c.tenant == bindparam("tenant"),
+    memories.c.namespace == bindparam("namespace"),
+    memories.c.external_id.is_not(None),
+    memories.c.external_id.in_(bindparam("ids")),
+)
+
+
+@dataclass
+class Captured:
+    added: list[Memory] = field(default_factory=list)
+    updated: list[Memory] = field(default_factory=list)
+    duplicates: int = 0
+
+
+def clean_text(text: str) -> str:
+    return redact(strip_envelopes(text)).strip()
+
+
+def spoken(messages: Sequence[Message], template: Memory) -> list[Memory]:
+    """The messages worth keeping, cleaned, as copies of `template`."""
+    said = [(m, clean_text(m.content)) for m in messages if m.role != "system"]
+    said = [(message, text) for message, text in said if text]
+    kept = []
+    for index in without_machine_turns([(message.role, text) for message, text in said]):
+        message, text = said[index]
+        memory = replace(
+            template, content=text, role=message.role, speaker=message.name, external_id=message.id
+        )
+        if message.timestamp:
+            memory.occurred_at = message.timestamp.timestamp()
+            memory.utc_offset = int((message.timestamp.utcoffset() or timedelta()).total_seconds())
+        kept.append(memory)
+    return kept
+
+
+def capture(transaction: Transaction, access: Access, said: Sequence[Memory]) -> Captured:
+    """Add what is new among one session's messages, and update those resent with new text."""
+    captured = Captured()
+    known = _by_external_id(transaction, access, said)
+    resent = _resent(transaction, said)
+    for index, memory in enumerate(said):
+        old = known.get(memory.external_id or "")
+        if old is None and (memory.external_id or index not in resent):
+            captured.added.append(memory)
+            if memory.external_id:
+                known[memory.external_id] = memory
+        elif old is not None and not old.row and old.content != memory.content:
+            raise Conflict("Two messages of this request have one id and different content")
+        elif old is not None and not access.permits("read", old):
+            raise Conflict("A message id of this request is taken in this namespace")
+        elif old is None or old.content == memory.content:
+            captured.duplicates += 1
+        else:
+            access.require("update", old)
+            new = transaction.update(old, "edit", content=memory.content, deleted_at=None)
+            captured.updated.append(new)
+    transaction.add(captured.added)
+    return captured
+
+
+def _by_external_id(
+    transaction: Transaction, access: Access, said: Sequence[Memory]
+) -> dict[str, Memory]:
+    where = {"tenant": access.tenant, "namespace": access.namespace}
+    return {
+        str(old.external_id): old
+        for ids in chunks(memory.external_id for memory in said if memory.external_id)
+        for old in transaction.find(_BY_EXTERNAL_ID, {**where, "ids": ids})
+    }
+
+
+def _resent(transaction: Transaction, said: Sequence[Memory]) -> set[int]:
+    """Deleted messages are compared too, so that a resent transcript does not bring one back."""
+    if all(memory.external_id for memory in said):
+        return set()
+    where = {
+        "audience": transaction.audience_of(said[0]),
+        "session": said[0].session_id,
+        "agent": said[0].agent_id,
+        "count": len(said) + _LOOK_BACK,
+    }
+    rows = transaction.connection.execute(_SESSION_END, where).all()
+    stored = [
+        Said((role, speaker, digest), None if occurred_at == created_at else occurred_at)
+        for role, speaker, digest, occurred_at, created_at in reversed(rows)
+    ]
+    incoming = [
+        Said((m.role, m.speaker, content_hash(m.content)), m.occurred_at or None, len(m.content))
+        for m in said
+    ]
+    return find_resent(incoming, stored)
