@@ -36,6 +36,9 @@ class Store(ABC):
     llm_calls_per_message: float = 1
     """For the estimate that a replay shows before it spends LLM calls. 0 if it uses no LLM."""
 
+    messages_per_call: int | None = None
+    """Splits a long request, so that a slow store saves progress as it goes."""
+
     def __init__(self, context: StoreContext) -> None:
         self.data_dir = context.data_dir
         self.settings = context.settings
@@ -66,6 +69,11 @@ class Store(ABC):
 
     def close(self) -> None:  # noqa: B027
         """Release files and connections."""
+
+    @classmethod
+    def replay_cost(cls, settings: Settings) -> float:
+        """LLM calls per message, for a store where that depends on its settings."""
+        return cls.llm_calls_per_message
 
     @classmethod
     def mode(cls, settings: Settings, has_llm: bool) -> str | None:

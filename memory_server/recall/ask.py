@@ -1,0 +1,139 @@
+"""Asking a store, and the host index when the store cannot answer."""
+
+import math
+import time
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from itertools import chain, zip_longest
+from typing import TYPE_CHECKING
+
+from memory_server.errors import Unavailable
+from memory_server.logs import describe
+from memory_server.query import Hit, Query, Ranking
+from memory_server.recall.filters import Filters
+from memory_server.recall.found import Found, Recalled
+from memory_server.records import Audience
+from memory_server.stores.contract import IndexStore, Store
+from memory_server.stores.feed import Feed
+
+if TYPE_CHECKING:
+    from memory_server.host import Host
+
+Ranker = Callable[[Query, Sequence[int], Collection[int] | None], Ranking]
+
+HOST_INDEX = "host_index"
+_NO_FILTERS = Filters()
+
+
+def recall(
+    host: "Host",
+    audiences: Sequence[Audience],
+    query: Query,
+    filters: Filters = _NO_FILTERS,
+    *,
+    store: str | None = None,
+    fallback: bool = True,
+    need_sources: bool = False,
+) -> Recalled:
+    """The best items from `audiences`, which the caller has been checked to read."""
+    running = host.stores.get(store)
+    if not audiences or not query.text:
+        return Recalled([], running.label)
+    if isinstance(running.backend, IndexStore):
+        items, timings = _from_index(host, running.backend.rank, audiences, query, filters)
+        return Recalled(items, running.label, timings_ms=timings)
+
+    feed, settings = running.backend, host.settings
+    try:
+        if filters:
+            raise Unavailable("it takes no filters")
+        timeout = settings.retrieve_timeout_seconds if fallback else settings.store_timeout_seconds
+        started = time.perf_counter()
+        rankings = [_from_store(host, feed, audience, query, timeout) for audience in audiences]
+        timings = {"store": (time.perf_counter() - started) * 1000}
+        if need_sources and not all(item.sources for item in chain(*rankings)):
+            raise Unavailable("it gives no ids")
+    except Exception as error:
+        reason = f"{running.name} cannot answer: {describe(error)}"
+        if not fallback:
+            raise Unavailable(reason) from error
+        items, timings = _from_index(host, host.index.search, audiences, query, filters)
+        return Recalled(items, HOST_INDEX, reason, timings)
+
+    if fallback and (refused := feed.set_aside_rows(audiences)):
+        rankings.append(_from_index(host, host.index.search, audiences, query, filters, refused)[0])
+    by_rank = (
+        sorted(filter(None, tier), key=lambda item: -item.score) for tier in zip_longest(*rankings)
+    )
+    return Recalled(list(chain(*by_rank))[: query.top_k], running.label, timings_ms=timings)
+
+
+def _from_index(
+    host: "Host",
+    rank: Ranker,
+    audiences: Sequence[Audience],
+    query: Query,
+    filters: Filters,
+    only_rows: Collection[int] | None = None,
+) -> tuple[list[Found], dict[str, float]]:
+    """Filter the best matches; if that starves the results, search only the rows that pass."""
+    ids = [audience.id for audience in audiences]
+    wanted = query.top_k
+    spare = replace(query, top_k=wanted * 3) if filters else query
+    ranking = rank(spare, ids, only_rows)
+    items = _checked(host, ranking, ids, filters)
+    starved = len(items) < min(wanted, len(ranking.matches))
+    if starved and only_rows is None and not filters:
+        ranking = rank(replace(query, top_k=wanted * 3), ids, None)
+        items = _checked(host, ranking, ids, filters)
+        starved = len(items) < wanted and len(ranking.matches) == wanted * 3
+    if starved and only_rows is None:
+        ranking = rank(query, ids, filters.rows(host.ledger, ids))
+        items = _checked(host, ranking, ids, filters)
+    return items[:wanted], ranking.timings_ms
+
+
+def _checked(host: "Host", ranking: Ranking, ids: Sequence[int], filters: Filters) -> list[Found]:
+    rows = {row for match in ranking.matches for row in (match.row, match.question_row) if row}
+    passing = {memory.row: memory for memory in filters.load(host.ledger, ids, "row", rows)}
+    return [
+        Found(
+            memory.id,
+            memory.content[slice(*match.span)] if match.span else memory.content,
+            match.score,
+            [memory],
+            memory.timestamp,
+            passing.get(match.question_row or 0),
+            match.signals,
+        )
+        for match in ranking.matches
+        if (memory := passing.get(match.row)) and memory.version == match.version
+    ]
+
+
+def _from_store(
+    host: "Host", feed: Feed, audience: Audience, query: Query, timeout: float
+) -> list[Found]:
+    def retrieve(store: Store) -> list[Hit]:
+        return [Hit(hit) if isinstance(hit, str) else hit for hit in store.retrieve(query)]
+
+    hits = feed.ask(audience, retrieve, timeout)[: query.top_k]
+    cited = {source for hit in hits for source in hit.source_ids}
+    passing = {m.id: m for m in _NO_FILTERS.load(host.ledger, [audience.id], "id", cited)}
+    items: dict[tuple[str, ...], Found] = {}
+    for rank, hit in enumerate(hits):
+        sources = [passing[source] for source in hit.source_ids if source in passing]
+        if hit.source_ids and not sources:
+            continue
+        first = sources[0] if sources else None
+        known = hit.score is not None and math.isfinite(hit.score)
+        found = Found(
+            hit.id or (first.id if first else None),
+            hit.content,
+            min(max(float(hit.score or 0), 0), 1) if known else 1 / (rank + 1),
+            sources,
+            hit.timestamp or (first.timestamp if first else None),
+            signals=hit.signals,
+        )
+        items.setdefault((hit.content, *hit.source_ids), found)
+    return list(items.values())

@@ -1,0 +1,197 @@
+"""Drives one store from the ledger, in the background, with an instance per audience."""
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from memory_server.errors import Unavailable
+from memory_server.ledger.tables.memories import audiences as audiences_table
+from memory_server.logs import describe
+from memory_server.records import Audience
+from memory_server.stores.contract import Store
+from memory_server.stores.lane import Lane, StoreSetup
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+_LANES_AT_ONCE = 4
+_OPEN_AT_MOST = 32
+_IDLE_SECONDS = 1800
+_REPORT_SECONDS = 3
+
+
+class Feed:
+    def __init__(self, setup: StoreSetup, *, ran_last_time: bool) -> None:
+        self.setup = setup
+        self._lanes: dict[int, Lane] = {}
+        self._busy: set[Lane] = set()
+        self._moved = threading.Condition()
+        self._wake = threading.Event()
+        self._stopping = threading.Event()
+        self._seen = 0
+        self._reported_at = time.monotonic()
+        self._reporting = False
+        for audience in setup.ledger.audiences_where():
+            new_here = not (setup.folder / str(audience.id)).exists()
+            lane = Lane(setup, audience, missed_history=new_here or not ran_last_time)
+            self._lanes[audience.id] = lane
+        self._thread = threading.Thread(target=self._dispatch, name="feed", daemon=True)
+        setup.ledger.subscribe(self._wake.set)
+
+    def start(self) -> None:
+        if problem := self.problem():
+            log.warning("The store %s: %s", self.setup.name, problem)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._stopping.set()
+        self._wake.set()
+        if self._thread.is_alive():
+            self._thread.join()
+        with self._moved:
+            self._moved.wait_for(lambda: not self._busy, timeout=2)
+        for lane in self._lanes.values():
+            lane.close(timeout=0 if lane in self._busy else 2)
+
+    def wait(self, audience: Audience, timeout: float, *, patient: bool = False) -> bool:
+        """True once the store holds the audience up to its head. Unless `patient`, it does not
+        wait for a store that is failing."""
+        lane = self._lane(audience)
+
+        def settled() -> bool:
+            stuck = lane.progress.held or (lane.error is not None and not patient)
+            return stuck or lane.progress.cursor >= audience.head
+
+        with self._moved:
+            self._moved.wait_for(settled, timeout)
+        return lane.progress.cursor >= audience.head
+
+    def ask(self, audience: Audience, question: Callable[[Store], T], timeout: float) -> T:
+        """Put a question to the audience's instance, never while that is behind the ledger."""
+        lane = self._lane(audience)
+        end = time.monotonic() + timeout
+
+        def current() -> bool:
+            return lane.instance is not None and lane.progress.cursor >= audience.head
+
+        if not current():
+            # Opening is worth a wait; working through a backlog is not.
+            patience = timeout if lane.instance is None else min(timeout, 0.1)
+            lane.wanted = True
+            self._wake.set()
+            with self._moved:
+                self._moved.wait_for(
+                    lambda: current() or lane.progress.held or lane.error, patience
+                )
+        instance = lane.instance
+        if instance is None or not current():
+            raise Unavailable(self.problem([audience]) or "it is behind the ledger")
+        return instance.call(question, max(end - time.monotonic(), timeout / 10))
+
+    def set_aside_rows(self, audiences: Sequence[Audience]) -> list[int]:
+        return [row for lane in self._of(audiences) for row in lane.progress.set_aside.values()]
+
+    def backlog(self, audiences: Sequence[Audience] | None = None) -> int:
+        return sum(lane.backlog() for lane in self._of(audiences))
+
+    def last_error(self) -> Exception | None:
+        return next((lane.error for lane in self._of(None) if lane.error), None)
+
+    def held_calls(self, audiences: Sequence[Audience] | None = None) -> int:
+        """The LLM calls that unconfirmed replays would spend."""
+        messages = sum(lane.backlog() for lane in self._of(audiences) if lane.progress.held)
+        return math.ceil(messages * self.setup.llm_calls_per_message)
+
+    def confirm(self, audiences: Sequence[Audience]) -> None:
+        for lane in self._of(audiences):
+            if lane.progress.held:
+                lane.confirm()
+        self._wake.set()
+
+    def problem(self, audiences: Sequence[Audience] | None = None) -> str | None:
+        lanes = self._of(audiences)
+        if calls := self.held_calls(audiences):
+            return f"replaying history takes about {calls} LLM calls; `memdock replay` starts it"
+        if error := next((lane.error for lane in lanes if lane.error), None):
+            return f"retrying after a failure: {describe(error)}"
+        if refused := sum(len(lane.progress.set_aside) for lane in lanes):
+            return f"it refused {refused} memories, which the host index answers for"
+        return None
+
+    def _of(self, audiences: Sequence[Audience] | None) -> list[Lane]:
+        if audiences is None:
+            return list(self._lanes.values())
+        return [self._lane(audience) for audience in audiences]
+
+    def _lane(self, audience: Audience) -> Lane:
+        with self._moved:
+            lane = self._lanes.get(audience.id)
+            if lane is None:
+                lane = self._lanes[audience.id] = Lane(self.setup, audience, missed_history=False)
+            if audience.head > lane.audience.head:
+                lane.audience = audience
+            return lane
+
+    def _dispatch(self) -> None:
+        while not self._stopping.is_set():
+            self._wake.clear()
+            try:
+                pause = self._start_due_lanes()
+                self._close_idle()
+                self._report()
+            except Exception as error:
+                log.warning("The feed of %s failed: %s", self.setup.name, describe(error))
+                pause = 1
+            self._wake.wait(pause)
+
+    def _start_due_lanes(self) -> float:
+        """Returns the seconds until a retry is due, at most one."""
+        for audience in self.setup.ledger.audiences_where(audiences_table.c.head > self._seen):
+            self._lane(audience)
+            self._seen = max(self._seen, audience.head)
+        now = time.monotonic()
+        with self._moved:
+            due = [lane for lane in self._of(None) if lane.is_due(now) and lane not in self._busy]
+            due.sort(
+                key=lambda lane: (not lane.wanted, (lane.instance and lane.instance.last_used) or 0)
+            )
+            for lane in due[: _LANES_AT_ONCE - len(self._busy)]:
+                self._busy.add(lane)
+                threading.Thread(target=self._take_turn, args=[lane], daemon=True).start()
+        return min([1, *(lane.retry_at - now for lane in self._of(None) if lane.retry_at > now)])
+
+    def _take_turn(self, lane: Lane) -> None:
+        lane.advance(self._stopping.is_set)
+        with self._moved:
+            self._busy.discard(lane)
+            self._moved.notify_all()
+        self._wake.set()
+
+    def _close_idle(self) -> None:
+        """A store that would need LLM calls to open again stays open."""
+        free = not self.setup.llm_calls_per_message
+        closable = [
+            (instance.last_used, lane)
+            for lane in self._of(None)
+            if (instance := lane.instance)
+            and not (lane in self._busy or lane.behind)
+            and (free or lane.progress.durable)
+        ]
+        closable.sort(key=lambda pair: -pair[0])
+        for rank, (last_used, lane) in enumerate(closable):
+            if rank >= _OPEN_AT_MOST or time.monotonic() - last_used > _IDLE_SECONDS:
+                lane.close()
+
+    def _report(self) -> None:
+        if time.monotonic() - self._reported_at < _REPORT_SECONDS:
+            return
+        self._reported_at = time.monotonic()
+        waiting = sum(lane.backlog() for lane in self._of(None) if lane in self._busy)
+        if waiting:
+            log.info("Feeding %s: %d changes to go", self.setup.name, self.backlog())
+        elif self._reporting and not self.backlog():
+            log.info("The store %s is up to date", self.setup.name)
+        self._reporting = bool(waiting)

@@ -1,0 +1,95 @@
+"""From a store's name, module or file to its class."""
+
+import hashlib
+import importlib
+import inspect
+import re
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+
+from memory_server.errors import SetupError
+from memory_server.stores import base_memory
+from memory_server.stores.contract import IndexStore, Store
+from memory_server.stores.memcraft import adapt
+
+_BASES = (Store, IndexStore, base_memory.BaseMemory)
+
+
+@dataclass(frozen=True)
+class StoreSpec:
+    name: str
+    folder: str  # under `stores/` in the data folder
+    cls: type[Store] | type[IndexStore]
+
+
+def load_store(name: str, class_name: str | None, registered: Mapping[str, str]) -> StoreSpec:
+    if name in registered:
+        target, _, own_class = registered[name].partition(":")
+        return StoreSpec(name, name, _pick_class(_import(target, name), class_name or own_class))
+
+    files = [name] if name.endswith(".py") else [f"{name}.py", f"memory/{name}.py"]
+    path = next((p for file in files if (p := Path(file).expanduser()).is_file()), None)
+    if path is not None:
+        module, name, origin = _import_file(path.resolve()), path.stem, str(path.resolve())
+    else:
+        try:
+            module, origin = importlib.import_module(name), name
+        except (ModuleNotFoundError, TypeError) as error:
+            if isinstance(error, ModuleNotFoundError) and not name.startswith(error.name or ""):
+                raise SetupError(f"The store {name} needs a missing package: {error}") from error
+            raise SetupError(
+                f"There is no store {name!r}. Choose one of {', '.join(sorted(registered))}, "
+                "or give a dotted module or the path of a .py file."
+            ) from None
+    cls = _pick_class(module, class_name)
+    folder = re.sub(r"\W", "_", name) + "-" + _short_hash(f"{origin}:{cls.__name__}")
+    return StoreSpec(name, folder, cls)
+
+
+def _short_hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:8]
+
+
+def _import(module: str, store: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise SetupError(
+            f"The store {store} needs the package {error.name}. "
+            "The research baselines' packages are in Memdock's `baselines` extra."
+        ) from error
+
+
+def _import_file(path: Path) -> ModuleType:
+    """Import the file as part of a package of its folder, where `.base_memory` is ours."""
+    package = ModuleType(f"memdock_user_{_short_hash(str(path.parent))}")
+    package.__path__ = [str(path.parent)]
+    sys.modules.setdefault(package.__name__, package)
+    sys.modules[f"{package.__name__}.base_memory"] = base_memory
+    importlib.invalidate_caches()
+    try:
+        return importlib.import_module(f"{package.__name__}.{path.stem}")
+    except Exception as error:
+        raise SetupError(f"{path} cannot be imported: {type(error).__name__}: {error}") from error
+
+
+def _pick_class(module: ModuleType, class_name: str | None) -> type[Store] | type[IndexStore]:
+    classes = {
+        name: cls
+        for name, cls in inspect.getmembers(module, inspect.isclass)
+        if issubclass(cls, _BASES) and cls not in _BASES
+    }
+    own = [name for name, cls in classes.items() if cls.__module__.startswith(module.__name__)]
+    if class_name is None and len(own) == 1:
+        class_name = own[0]
+    if not classes:
+        raise SetupError(f"{module.__file__} defines no subclass of memory_server.api.Store")
+    if class_name not in classes:
+        raise SetupError(f"Set MEMORY_STORE_CLASS to one of {', '.join(classes)}")
+    cls = classes[class_name]
+    if missing := getattr(cls, "__abstractmethods__", ()):
+        raise SetupError(f"{class_name} lacks {', '.join(sorted(missing))}")
+    return adapt(cls) if issubclass(cls, base_memory.BaseMemory) else cls

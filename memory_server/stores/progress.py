@@ -1,0 +1,29 @@
+"""How far a store has followed the feed. It lives beside the store's data, and goes with it."""
+
+import secrets
+from pathlib import Path
+
+from pydantic import BaseModel, Field, ValidationError
+
+
+class Progress(BaseModel):
+    cursor: int = 0
+    in_flight: int = 0  # the last change of a delivery that may have been cut short
+    built_at: int = 0  # forgets up to here concern memories that this build never saw
+    set_aside: dict[int, int] = Field(default_factory=dict)  # seq of a refused change: its row
+    durable: bool = False
+    held: bool = False  # a replay that would spend LLM calls, waiting to be confirmed
+    # Each build has a new folder, which an abandoned instance cannot write to.
+    build: str = Field(default_factory=lambda: secrets.token_hex(4))
+
+    @classmethod
+    def load(cls, path: Path) -> "Progress | None":
+        try:
+            return cls.model_validate_json(path.read_bytes())
+        except (FileNotFoundError, ValidationError):
+            return None
+
+    def save(self, path: Path) -> None:
+        draft = path.with_suffix(".tmp")
+        draft.write_text(self.model_dump_json())
+        draft.replace(path)

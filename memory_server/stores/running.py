@@ -1,0 +1,94 @@
+"""The stores that a host runs: the active one, and its shadows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from memory_server.errors import InvalidArguments, SetupError
+from memory_server.records import Audience
+from memory_server.stores.contract import IndexStore, Store, StoreContext
+from memory_server.stores.feed import Feed
+from memory_server.stores.lane import StoreSetup
+from memory_server.stores.loading import StoreSpec
+
+if TYPE_CHECKING:
+    from memory_server.host import Host
+
+
+@dataclass(frozen=True)
+class RunningStore:
+    spec: StoreSpec
+    mode: str | None
+    backend: Feed | IndexStore
+
+    @property
+    def name(self) -> str:
+        return self.spec.name
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.mode})" if self.mode else self.name
+
+    @property
+    def feed(self) -> Feed | None:
+        return self.backend if isinstance(self.backend, Feed) else None
+
+    def wait(self, audience: Audience, timeout: float, *, patient: bool = False) -> bool:
+        """True once it has indexed the audience up to its head."""
+        if isinstance(self.backend, Feed):
+            return self.backend.wait(audience, timeout, patient=patient)
+        return self.backend.index.wait(audience.head, timeout)
+
+    def backlog(self, audiences: Sequence[Audience]) -> int:
+        if isinstance(self.backend, Feed):
+            return self.backend.backlog(audiences)
+        return self.backend.index.backlog([audience.id for audience in audiences])
+
+
+class Stores:
+    def __init__(self, host: "Host", specs: Sequence[StoreSpec]) -> None:
+        root = host.settings.data_dir / "stores"
+        root.mkdir(exist_ok=True)
+        roster = root / "running.txt"
+        last_time = roster.read_text().split() if roster.exists() else []
+        self._by_name: dict[str, RunningStore] = {}
+        for spec in specs:
+            if spec.name not in self._by_name:
+                self._by_name[spec.name] = _run(host, spec, root, spec.folder in last_time)
+            elif self._by_name[spec.name].spec.folder != spec.folder:
+                raise SetupError(f"Two stores are named {spec.name}; rename one file")
+        roster.write_text("\n".join(spec.folder for spec in specs))
+        self.active = self._by_name[specs[0].name]
+
+    def __iter__(self) -> Iterator[RunningStore]:
+        return iter(self._by_name.values())
+
+    def get(self, name: str | None) -> RunningStore:
+        if name is None:
+            return self.active
+        if name not in self._by_name:
+            raise InvalidArguments(f"store: the running stores are {', '.join(self._by_name)}")
+        return self._by_name[name]
+
+
+def _run(host: "Host", spec: StoreSpec, root: Path, ran_last_time: bool) -> RunningStore:
+    cls, settings = spec.cls, host.settings
+    if issubclass(cls, IndexStore):
+        return RunningStore(spec, None, cls(host.index))
+    llm = host.llm.named(spec.name) if host.llm else None
+
+    def build(data_dir: Path, namespace: str) -> Store:
+        return cls(StoreContext(data_dir, namespace, settings, host.embedder, llm))
+
+    setup = StoreSetup(
+        name=spec.name,
+        folder=root / spec.folder,
+        ledger=host.ledger,
+        build=build,
+        can_forget=cls.forget is not Store.forget,
+        llm_calls_per_message=cls.replay_cost(settings) if llm else 0,
+        timeout=settings.store_timeout_seconds,
+    )
+    feed = Feed(setup, ran_last_time=ran_last_time)
+    return RunningStore(spec, cls.mode(settings, llm is not None), feed)
