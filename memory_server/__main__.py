@@ -1,0 +1,3 @@
+from memory_server.cli.main import main
+
+main()

@@ -1,0 +1,91 @@
+"""Running operations from a command: on the running server, or else in this process."""
+
+import json
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http.client import HTTPConnection
+from typing import Any, Protocol
+
+from memory_server.environment import data_dir
+from memory_server.errors import MemdockError, Unavailable
+
+_BUSY_SECONDS = 120
+_MODEL_SECONDS = 30
+
+
+class Client(Protocol):
+    url: str | None  # None without a server
+
+    def run(self, operation: str, /, **values: Any) -> Any: ...
+
+
+class _Remote:
+    """On http.client, which imports in a fraction of the time that a command takes."""
+
+    def __init__(self, url: str, token: str) -> None:
+        self.url: str | None = url
+        self._headers = {"X-API-Key": token, "Content-Type": "application/json"}
+        self._connection = HTTPConnection(url.removeprefix("http://"))
+
+    def run(self, operation: str, /, **values: Any) -> Any:
+        try:
+            body = json.dumps(values)
+            self._connection.request("POST", f"/operations/{operation}", body, self._headers)
+            response = self._connection.getresponse()
+            result = json.load(response)
+        except OSError as error:
+            raise Unavailable(f"The server at {self.url} did not answer: {error}") from None
+        if response.status >= 400:
+            raise MemdockError(result["error"]["message"], result["error"].get("details"))
+        return result
+
+
+@contextmanager
+def _in_process(needs_model: bool) -> Iterator[Client]:
+    from memory_server.access import OWNER
+    from memory_server.host import Host
+    from memory_server.http.wire import parse_object, to_json
+    from memory_server.logs import configure_logging
+    from memory_server.settings import Settings
+
+    class Local:
+        url: str | None = None
+
+        def run(self, operation: str, /, **values: Any) -> Any:
+            result = host.run(operation, OWNER, parse_object(json.dumps(values).encode()))
+            return json.loads(to_json(result))
+
+    configure_logging("WARNING")
+    with Host(Settings.load()) as host:
+        if needs_model:
+            host.embedder.wait(_MODEL_SECONDS)
+            host.index.wait(host.ledger.head(), _MODEL_SECONDS)
+        yield Local()
+
+
+@contextmanager
+def connect(*, needs_model: bool = False) -> Iterator[Client]:
+    """A client that acts as the data folder's owner."""
+    from filelock import Timeout
+
+    from memory_server.presence import ServerCard, folder_lock
+
+    folder = data_dir()
+    lock, end = folder_lock(folder), time.monotonic() + _BUSY_SECONDS
+    while not lock.is_locked:
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            if card := ServerCard.read(folder):
+                yield _Remote(card.url, card.token)
+                return
+            if time.monotonic() > end:
+                raise Unavailable(f"Another memdock command holds {folder}") from None
+            time.sleep(0.05)
+    try:
+        ServerCard.remove(folder)
+        with _in_process(needs_model) as client:
+            yield client
+    finally:
+        lock.release()

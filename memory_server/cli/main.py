@@ -1,0 +1,50 @@
+"""The entry point, with the commands of every plugin."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from memory_server.environment import load_env_file
+from memory_server.errors import MemdockError
+from memory_server.hooks import load_plugins
+
+
+def _options(
+    env_file: Annotated[
+        Path | None, typer.Option(help="Read settings from this file instead of .env.")
+    ] = None,
+) -> None:
+    """A local-first memory sidecar for AI agents."""
+    load_env_file(env_file)
+
+
+def build_cli() -> typer.Typer:
+    cli = typer.Typer(
+        callback=_options,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+    )
+    load_plugins().hook.memdock_commands(cli=cli)
+    return cli
+
+
+def _env_file_first(arguments: list[str]) -> list[str]:
+    """Let `--env-file` follow the command's name too."""
+    for index, argument in enumerate(arguments):
+        if argument == "--":
+            break
+        if argument.partition("=")[0] == "--env-file":
+            end = index + (1 if "=" in argument else 2)
+            return arguments[index:end] + arguments[:index] + arguments[end:]
+    return arguments
+
+
+def main() -> None:
+    try:
+        build_cli()(_env_file_first(sys.argv[1:]), prog_name="memdock")
+    except MemdockError as error:
+        sys.exit(f"memdock: {error.message}")

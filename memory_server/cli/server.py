@@ -1,0 +1,72 @@
+"""`memdock serve`, `doctor` and `replay`."""
+
+import os
+from typing import Annotated
+
+import typer
+
+from memory_server.cli.client import connect
+from memory_server.environment import data_dir
+from memory_server.hooks import load_plugins
+
+
+def register(cli: typer.Typer) -> None:
+    cli.command()(serve)
+    cli.command()(doctor)
+    cli.command()(replay)
+
+
+def serve(
+    host: Annotated[str | None, typer.Option(help="Overrides MEMORY_SERVER_HOST.")] = None,
+    port: Annotated[int | None, typer.Option(help="Overrides MEMORY_SERVER_PORT.")] = None,
+    store: Annotated[str | None, typer.Option(help="Overrides MEMORY_STORE_MODULE.")] = None,
+) -> None:
+    """Run the server."""
+    from memory_server.http.server import serve
+    from memory_server.settings import Settings
+
+    given = {"MEMORY_SERVER_HOST": host, "MEMORY_SERVER_PORT": port, "MEMORY_STORE_MODULE": store}
+    serve(Settings.load(**{name: str(value) for name, value in given.items() if value is not None}))
+
+
+def doctor(
+    settings: Annotated[bool, typer.Option("--settings", help="List every setting.")] = False,
+) -> None:
+    """Check the set-up, and say what is wrong."""
+    hook = load_plugins().hook
+    if settings:
+        from memory_server.settings_reference import settings_reference
+
+        print(settings_reference(section for each in hook.memdock_settings() for section in each))
+        return
+    with connect(needs_model=True) as client:
+        health = client.run("health")
+    print(f"Data folder  {data_dir()}")
+    print(f"Server       {client.url or 'not running'}")
+    print(f"Stores       {', '.join(health['stores'].values())}")
+    print(f"LLM          {'configured' if health['llm_task_enabled'] else 'none, and none needed'}")
+    print(f"Memories     {health['stats']['total_documents']}, {health['backlog']} to index")
+    problems = health["degraded"]
+    if os.name == "posix" and (data_dir() / "ledger.sqlite").stat().st_mode & 0o077:
+        problems["data folder"] = "other users can read the ledger; run chmod -R go= on the folder"
+    for found in hook.memdock_doctor():
+        problems |= found
+    for part, why in problems.items():
+        print(f"Problem      {part}: {why}")
+    if problems:
+        raise typer.Exit(1)
+    print("No problems found.")
+
+
+def replay(yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False) -> None:
+    """Confirm replaying history into stores that spend LLM calls on it."""
+    with connect() as client:
+        estimate = client.run("replay")["llm_calls"]
+        if not estimate:
+            print("No replay is waiting.")
+            return
+        for store, calls in estimate.items():
+            print(f"{store}: about {calls} LLM calls")
+        if yes or typer.confirm("Start?"):
+            client.run("replay", confirm=True)
+            print("Started." if client.url else "Confirmed. It runs when the server does.")

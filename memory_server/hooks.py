@@ -1,0 +1,69 @@
+"""The hooks of a plugin. Its module is named by an entry point in the group `memdock`.
+
+That module is imported by every command, so each hook imports what it needs when it is called.
+"""
+
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING
+
+import pluggy
+
+if TYPE_CHECKING:
+    from starlette.routing import BaseRoute
+    from typer import Typer
+
+    from memory_server.host import Host
+    from memory_server.operation import Operation
+    from memory_server.settings import Section
+
+hookspec = pluggy.HookspecMarker("memdock")
+hookimpl = pluggy.HookimplMarker("memdock")
+
+
+class Hooks:
+    @hookspec
+    def memdock_stores(self) -> Mapping[str, str]:
+        """Store names, each with the `module:Class` to import when it is selected."""
+        raise NotImplementedError
+
+    @hookspec
+    def memdock_operations(self) -> Iterable["Operation"]:
+        """Operations to serve."""
+        raise NotImplementedError
+
+    @hookspec
+    def memdock_routes(self, host: "Host") -> Iterable["BaseRoute"]:
+        """Starlette routes for what is not one operation, such as pages."""
+        raise NotImplementedError
+
+    @hookspec
+    def memdock_commands(self, cli: "Typer") -> None:
+        """Add commands to `memdock`."""
+
+    @hookspec
+    def memdock_settings(self) -> Iterable[type["Section"]]:
+        """Groups of settings, to be checked at start-up and listed."""
+        raise NotImplementedError
+
+    @hookspec
+    def memdock_services(self, host: "Host") -> Iterable[AbstractContextManager[object]]:
+        """Background work that runs for as long as the server does."""
+        raise NotImplementedError
+
+    @hookspec
+    def memdock_problems(self, host: "Host") -> Mapping[str, str]:
+        """What is degraded and why, for `/health` and `memdock doctor`."""
+        raise NotImplementedError
+
+    @hookspec
+    def memdock_doctor(self) -> Mapping[str, str]:
+        """What is wrong with the set-up outside the server, for `memdock doctor` alone."""
+        raise NotImplementedError
+
+
+def load_plugins() -> pluggy.PluginManager:
+    plugins = pluggy.PluginManager("memdock")
+    plugins.add_hookspecs(Hooks)
+    plugins.load_setuptools_entrypoints("memdock")
+    return plugins

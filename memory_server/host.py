@@ -1,0 +1,93 @@
+"""The host: everything that runs over one data folder."""
+
+import os
+from collections.abc import Mapping
+from contextlib import ExitStack
+from typing import Any, Self
+
+from memory_server.access import Access, Caller
+from memory_server.access.keys import Keys
+from memory_server.embedding import Embedder
+from memory_server.errors import NotFound
+from memory_server.hooks import load_plugins
+from memory_server.ledger import Database, Ledger
+from memory_server.ledger.tables.memories import audiences
+from memory_server.llm import open_llm
+from memory_server.operation import Operation
+from memory_server.records import Audience
+from memory_server.search import SearchIndex
+from memory_server.settings import Section, Settings
+from memory_server.stores.loading import load_store
+from memory_server.stores.running import Stores
+
+
+class Host:
+    """Use it as a context manager, which starts and stops the index and the stores."""
+
+    def __init__(self, settings: Settings) -> None:
+        os.umask(0o077)  # also for the files that libraries and users' stores create
+        self.settings = settings
+        self.port = settings.server_port
+        self.plugins = load_plugins()
+        hook = self.plugins.hook
+        self.sections: list[type[Section]] = [s for each in hook.memdock_settings() for s in each]
+        settings.check(self.sections)
+        registered = {name: cls for each in hook.memdock_stores() for name, cls in each.items()}
+        specs = [load_store(settings.store_module, settings.store_class, registered)]
+        specs += [load_store(name, None, registered) for name in settings.shadow_stores]
+
+        self.embedder = Embedder(settings)
+        self.database = Database(settings.data_dir)
+        self.ledger = Ledger(self.database)
+        self.keys = Keys(self.database)
+        self.llm = open_llm(settings, self.database.engine)
+        self.index = SearchIndex(settings.data_dir / "index", self.ledger, self.embedder)
+        self.stores = Stores(self, specs)
+        self.operations: dict[str, Operation] = {
+            operation.name: operation for each in hook.memdock_operations() for operation in each
+        }
+        self._running = ExitStack()
+
+    def __enter__(self) -> Self:
+        self._running.callback(self.database.close)
+        for part in (self.embedder, self.index, *(store.feed for store in self.stores)):
+            if part is not None:
+                part.start()
+                self._running.callback(part.close)
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self._running.close()
+
+    def start_services(self) -> None:
+        """Start the plugins' background work, as a server does and a single command does not."""
+        for services in self.plugins.hook.memdock_services(host=self):
+            for service in services:
+                self._running.enter_context(service)
+
+    def run(self, name: str, caller: Caller, values: Mapping[str, Any]) -> Any:
+        if name not in self.operations:
+            raise NotFound("There is no such operation")
+        return self.operations[name](self, caller, values)
+
+    def access(
+        self, caller: Caller, namespace: str | None = None, agent_id: str | None = None
+    ) -> Access:
+        return Access.resolve(self.ledger, caller, namespace, agent_id)
+
+    def audiences_everywhere(self, caller: Caller) -> list[Audience]:
+        """What the caller may read, over all the namespaces that it may enter."""
+        access = self.access(caller)
+        return [
+            audience
+            for audience in self.ledger.audiences_where(audiences.c.tenant == caller.tenant)
+            if access.entering(audience.namespace).permits("read", audience)
+        ]
+
+    def problems(self) -> dict[str, str]:
+        """What is degraded for every caller alike, and why."""
+        found = {"embedder": self.embedder.problem, "llm": self.llm.problem if self.llm else None}
+        found |= self.index.problems()
+        for problems in self.plugins.hook.memdock_problems(host=self):
+            found |= problems
+        return {part: why for part, why in found.items() if why}

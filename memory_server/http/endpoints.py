@@ -1,0 +1,68 @@
+"""From a request to an operation's result."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+import anyio.to_thread
+from starlette.requests import Request
+from starlette.responses import Response
+
+from memory_server.access import Caller
+from memory_server.access.caller import ANONYMOUS
+from memory_server.errors import NotFound, Unauthorized
+from memory_server.http.wire import json_response, parse_object, read_body
+from memory_server.operation import Operation
+
+T = TypeVar("T")
+
+
+def caller_of(request: Request, *, public: bool = False) -> Caller:
+    """Reads the database, so call it off the event loop."""
+    try:
+        caller: Caller = request.app.state.gate.admit(
+            request.headers, request.client.host if request.client else None
+        )
+    except Unauthorized:
+        if public:
+            return ANONYMOUS
+        raise
+    return caller
+
+
+async def handle(
+    request: Request, respond: Callable[[Caller, dict[str, Any]], T], *, public: bool = False
+) -> T:
+    """Call `respond` on a worker thread with the caller, and with the request's query, JSON body
+    and path as one set of values. Probes have threads of their own, so nothing stalls them."""
+    body = await read_body(request)
+
+    def work() -> T:
+        caller = caller_of(request, public=public)
+        return respond(
+            caller, {**request.query_params, **parse_object(body), **request.path_params}
+        )
+
+    state = request.app.state
+    return await anyio.to_thread.run_sync(work, limiter=state.probes if public else state.workers)
+
+
+def endpoint_for(operation: Operation) -> Callable[[Request], Awaitable[Response]]:
+    async def endpoint(request: Request) -> Response:
+        def respond(caller: Caller, values: dict[str, Any]) -> Response:
+            result = operation(request.app.state.host, caller, values)
+            return json_response(result, operation.status)
+
+        return await handle(request, respond, public=operation.public)
+
+    return endpoint
+
+
+async def operation_by_name(request: Request) -> Response:
+    """`POST /operations/{name}`: every operation in one form, for the CLI and for plugins."""
+    host = request.app.state.host
+    name = request.path_params.pop("operation")
+    if name not in host.operations:
+        raise NotFound("There is no such operation")
+    return await handle(
+        request, lambda caller, values: json_response(host.run(name, caller, values))
+    )

@@ -1,0 +1,90 @@
+"""Running the server until it is told to stop."""
+
+import gc
+import logging
+import os
+import secrets
+import signal
+import socket
+import sys
+import time
+
+import uvicorn
+from filelock import BaseFileLock, Timeout
+
+from memory_server.errors import SetupError
+from memory_server.host import Host
+from memory_server.http.app import create_app
+from memory_server.logs import configure_logging
+from memory_server.presence import ServerCard, folder_lock
+from memory_server.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_CACHED_MODEL_SECONDS = 1  # long enough to load one; a download goes on in the background
+_LOCK_WAIT_SECONDS = 60
+
+
+def serve(settings: Settings) -> None:
+    configure_logging(settings.log_level)
+    # uvicorn raises the signal again once it has stopped; exiting lets the stores close.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    lock = _take_folder(settings)
+    try:
+        with _listen(settings) as listener, Host(settings) as host:
+            host.port = listener.getsockname()[1]
+            card = ServerCard(_local_url(listener), os.getpid(), secrets.token_urlsafe(32))
+            config = uvicorn.Config(
+                create_app(host, card.token),
+                log_config=None,
+                access_log=False,
+                proxy_headers=False,
+                server_header=False,
+                ws="none",
+                timeout_keep_alive=120,
+                timeout_graceful_shutdown=3,
+            )
+            host.start_services()
+            host.embedder.wait(_CACHED_MODEL_SECONDS)
+            gc.freeze()
+            card.write(settings.data_dir)
+            log.info("Memdock serves %s at %s", host.stores.active.label, card.url)
+            try:
+                uvicorn.Server(config).run([listener])
+            finally:
+                ServerCard.remove(settings.data_dir)
+    finally:
+        lock.release()
+
+
+def _take_folder(settings: Settings) -> BaseFileLock:
+    """Waits for a command that holds the folder, but not for another server."""
+    lock, end = folder_lock(settings.data_dir), time.monotonic() + _LOCK_WAIT_SECONDS
+    while True:
+        try:
+            lock.acquire(timeout=0.2)
+        except Timeout:
+            if card := ServerCard.read(settings.data_dir):
+                raise SetupError(f"A server already uses {settings.data_dir}: {card.url}") from None
+            if time.monotonic() > end:
+                raise SetupError(f"Another memdock command holds {settings.data_dir}") from None
+        else:
+            ServerCard.remove(settings.data_dir)
+            return lock
+
+
+def _listen(settings: Settings) -> socket.socket:
+    address = (settings.server_host, settings.server_port)
+    family = socket.AF_INET6 if ":" in settings.server_host else socket.AF_INET
+    try:
+        return socket.create_server(address, family=family, backlog=2048)
+    except OSError as error:
+        raise SetupError(
+            f"Cannot listen: {error.strerror}. Check MEMORY_SERVER_HOST and MEMORY_SERVER_PORT."
+        ) from None
+
+
+def _local_url(listener: socket.socket) -> str:
+    name, port = listener.getsockname()[:2]
+    name = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(name, name)
+    return f"http://[{name}]:{port}" if ":" in name else f"http://{name}:{port}"

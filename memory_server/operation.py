@@ -1,0 +1,89 @@
+"""An operation: its input, its access check and its logic, defined once for every interface."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, TypeVar, get_type_hints
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from memory_server.access import Caller
+from memory_server.access.gate import for_tenant
+from memory_server.errors import InvalidArguments, Unauthorized
+
+if TYPE_CHECKING:
+    from memory_server.host import Host
+
+ModelT = TypeVar("ModelT", bound=BaseModel)
+Logic = Callable[["Host", Caller, Any], Any]
+
+
+class Arguments(BaseModel):
+    """Unknown fields are ignored, because hosts add their own."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True, allow_inf_nan=False, defer_build=True)
+
+
+def validate(model: type[ModelT], values: Mapping[str, Any]) -> ModelT:
+    """Parse values, or raise an error that names each bad field and quotes no value."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        problems = [
+            {"field": ".".join(map(str, problem["loc"])) or "body", "message": problem["msg"]}
+            for problem in error.errors(include_input=False, include_url=False)[:10]
+        ]
+        summary = "; ".join(f"{problem['field']}: {problem['message']}" for problem in problems)
+        raise InvalidArguments(summary, {"errors": problems}) from None
+
+
+@dataclass(frozen=True)
+class Operation:
+    name: str
+    description: str
+    logic: Logic
+    input: type[BaseModel]
+    output: Any
+    routes: tuple[str, ...]  # such as "POST /store"
+    status: int
+    public: bool  # also runs for callers with no key
+
+    def __call__(self, host: "Host", caller: Caller, values: Mapping[str, Any]) -> Any:
+        if caller.kind == "anonymous" and not self.public:
+            raise Unauthorized("This request needs a key")
+        tenant = values.get("tenant_id")
+        if caller.kind != "anonymous" and isinstance(tenant, str):
+            caller = for_tenant(caller, tenant)
+        return self.logic(host, caller, validate(self.input, values))
+
+
+def operation(
+    *routes: str, status: int = 200, public: bool = False
+) -> Callable[[Logic], Operation]:
+    """Make an operation of `def name(host, caller, request: Model) -> Result`."""
+
+    def define(logic: Logic) -> Operation:
+        hints = get_type_hints(logic)
+        description = inspect.getdoc(logic) or ""
+        return Operation(
+            logic.__name__,
+            description,
+            logic,
+            hints["request"],
+            hints["return"],
+            routes,
+            status,
+            public,
+        )
+
+    return define
+
+
+def operations_in(*modules: ModuleType) -> list[Operation]:
+    return [
+        value
+        for module in modules
+        for value in vars(module).values()
+        if isinstance(value, Operation) and value.logic.__module__ == module.__name__
+    ]

@@ -1,0 +1,96 @@
+"""`GET /health`, and confirming a replay."""
+
+from dataclasses import asdict
+from importlib.metadata import version
+from typing import Literal
+
+from typing_extensions import TypedDict
+
+from memory_server.access import Caller
+from memory_server.errors import Forbidden
+from memory_server.host import Host
+from memory_server.operation import Arguments, operation
+from memory_server.operations.stats import Stats, count_memories
+
+VERSION = version("memdock")
+
+
+class Probe(TypedDict):
+    ok: bool
+    version: str
+
+
+class Health(Probe):
+    status: Literal["ok", "degraded"]
+    host: str
+    port: int
+    memory_store_module: str
+    memory_store_class: str
+    stores: dict[str, str]
+    llm_task_enabled: bool
+    llm_usage: dict[str, dict[str, int]]
+    backlog: int
+    backlogs: dict[str, int]
+    degraded: dict[str, str]
+    stats: Stats
+
+
+@operation("GET /health", public=True)
+def health(host: Host, caller: Caller, request: Arguments) -> Health | Probe:
+    """What runs, what waits to be indexed, and what is degraded. Without a key, only `ok`."""
+    if caller.kind == "anonymous":
+        return Probe(ok=True, version=VERSION)
+    audiences = host.audiences_everywhere(caller)
+    degraded = host.problems()
+    for store in host.stores:
+        if store.feed and (problem := store.feed.problem(audiences)):
+            degraded[store.name] = problem
+    backlogs = {store.name: store.backlog(audiences) for store in host.stores}
+    backlogs["host_index"] = host.index.backlog([audience.id for audience in audiences])
+    active = host.stores.active
+    # Usage is counted for the whole server, so only its operators see it.
+    operator = caller.kind in ("owner", "admin") or caller.key_id is None
+    usage = host.llm.usage() if host.llm and operator else {}
+    return Health(
+        ok=True,
+        version=VERSION,
+        status="degraded" if degraded else "ok",
+        host=host.settings.server_host,
+        port=host.port,
+        memory_store_module=active.name,
+        memory_store_class=active.spec.cls.__name__,
+        stores={store.name: store.label for store in host.stores},
+        llm_task_enabled=host.llm is not None,
+        llm_usage={name: asdict(used) for name, used in usage.items()},
+        backlog=max(backlogs[active.name], backlogs["host_index"]),
+        backlogs=backlogs,
+        degraded=degraded,
+        stats=count_memories(host, audiences),
+    )
+
+
+class ReplayRequest(Arguments):
+    confirm: bool = False
+    """Start the replays. Otherwise only the estimate is returned."""
+
+
+class ReplayResponse(TypedDict):
+    llm_calls: dict[str, int]
+    started: bool
+
+
+@operation("POST /replay")
+def replay(host: Host, caller: Caller, request: ReplayRequest) -> ReplayResponse:
+    """Estimate, or start, the replays of history that would spend LLM calls."""
+    if caller.kind not in ("owner", "admin", "tenant") or caller.namespace:
+        raise Forbidden("A replay needs a key for the whole tenant")
+    whole_server = caller.kind != "tenant"
+    audiences = [
+        a for a in host.ledger.audiences_where() if whole_server or a.tenant == caller.tenant
+    ]
+    feeds = {store.name: store.feed for store in host.stores if store.feed}
+    calls = {name: count for name, feed in feeds.items() if (count := feed.held_calls(audiences))}
+    if request.confirm:
+        for feed in feeds.values():
+            feed.confirm(audiences)
+    return ReplayResponse(llm_calls=calls, started=request.confirm and bool(calls))

@@ -1,0 +1,108 @@
+"""`GET /memories` and `DELETE /memories/{id}`."""
+
+import heapq
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from memory_server.access import Caller
+from memory_server.fields import Name, OptionalName
+from memory_server.host import Host
+from memory_server.ledger.rows import LIVE, select_memories
+from memory_server.ledger.tables.memories import memories
+from memory_server.operation import Arguments, operation
+from memory_server.operations.stats import Stats, count_memories
+from memory_server.records import Audience, Memory, iso_time
+from memory_server.stores.base_memory import display_row
+
+
+class ListRequest(Arguments):
+    limit: int = Field(200, ge=1, le=10_000)
+    namespace: OptionalName = None
+    agent_id: OptionalName = None
+    """Read as this agent."""
+
+
+class ListResponse(TypedDict):
+    schema_version: int
+    store_type: str
+    items: list[dict[str, Any]]
+    raw_items: list[dict[str, Any]]
+    stats: Stats
+
+
+@operation("GET /memories")
+def list_memories(host: Host, caller: Caller, request: ListRequest) -> ListResponse:
+    """The newest memories of a namespace, and the active store's own view of them."""
+    audiences = host.access(caller, request.namespace, request.agent_id).audiences()
+    rows = [_row(memory) for memory in _newest(host, audiences, request.limit)]
+    store_rows = rows
+    if feed := host.stores.active.feed:
+        store_rows, timeout = [], host.settings.retrieve_timeout_seconds
+        for audience in audiences:
+            with suppress(Exception):  # a store that is down must not hide the ledger
+                store_rows += feed.ask(audience, lambda store: store.rows(request.limit), timeout)
+    return ListResponse(
+        schema_version=1,
+        store_type=host.stores.active.spec.cls.__name__,
+        items=[row | display_row(row) for row in rows],
+        raw_items=store_rows[: request.limit],
+        stats=count_memories(host, audiences),
+    )
+
+
+def _newest(host: Host, audiences: Sequence[Audience], limit: int) -> list[Memory]:
+    newest = select_memories(LIVE).order_by(memories.c.created_at.desc(), memories.c.row.desc())
+    each = (
+        host.ledger.find(newest.where(memories.c.audience_id == audience.id).limit(limit))
+        for audience in audiences
+    )
+    merged = heapq.merge(*each, key=lambda memory: (memory.created_at, memory.row), reverse=True)
+    return list(islice(merged, limit))
+
+
+def _row(memory: Memory) -> dict[str, Any]:
+    return {
+        "id": memory.id,
+        "external_id": memory.external_id,
+        "content": memory.content,
+        "summary": memory.title or memory.content[:200],
+        "memory_type": memory.memory_type,
+        "status": memory.status,
+        "role": memory.role,
+        "speaker": memory.speaker,
+        "agent_id": memory.agent_id,
+        "session_id": memory.session_id,
+        "namespace": memory.namespace,
+        "source": memory.source,
+        "tags": memory.metadata.get("tags"),
+        "timestamp": memory.timestamp.isoformat(),
+        "created_at": iso_time(memory.created_at),
+    }
+
+
+class ForgetRequest(Arguments):
+    id: Name
+    """The ledger's id, or the caller's own."""
+    namespace: OptionalName = None
+    agent_id: OptionalName = None
+
+
+class ForgetResponse(TypedDict):
+    deleted: bool
+    id: str
+
+
+@operation("DELETE /memories/{id:path}")
+def forget(host: Host, caller: Caller, request: ForgetRequest) -> ForgetResponse:
+    """Take a memory, and what was derived from it, out of every answer at once."""
+    access = host.access(caller, request.namespace, request.agent_id)
+    memory = access.memory(request.id)
+    access.require("delete", memory)
+    with host.ledger.write(actor=access.agent_id) as transaction:
+        transaction.delete(memory)
+    return ForgetResponse(deleted=True, id=memory.id)

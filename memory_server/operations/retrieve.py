@@ -1,0 +1,151 @@
+"""`POST /retrieve`."""
+
+import time
+from datetime import datetime
+from typing import NotRequired
+
+from pydantic import Field, field_validator
+from typing_extensions import TypedDict
+
+from memory_server.access import Caller
+from memory_server.capture.conversation import clean_text
+from memory_server.capture.messages import MAX_MESSAGE_CHARS, Message
+from memory_server.errors import InvalidArguments
+from memory_server.fields import Moment, OptionalName
+from memory_server.host import Host
+from memory_server.operation import Arguments, operation
+from memory_server.query import Query
+from memory_server.recall.ask import recall
+from memory_server.recall.context import memories_block, render_context
+from memory_server.recall.filters import Filters
+from memory_server.recall.found import Found
+
+_RECENT_MESSAGES = 12
+
+
+class RetrieveRequest(Arguments):
+    query: str | None = Field(None, max_length=MAX_MESSAGE_CHARS)
+    """The question. Without it, the last user message is taken, or else `prompt`."""
+    prompt: str | None = Field(None, max_length=MAX_MESSAGE_CHARS)
+    messages: list[Message] | None = None
+    """The conversation so far, which gives a short follow-up its meaning."""
+    top_k: int | None = Field(None, ge=0, le=200)
+    max_chars: int | None = Field(None, ge=1, le=MAX_MESSAGE_CHARS)
+    """The most characters in `memory_context`."""
+    namespace: OptionalName = None
+    agent_id: OptionalName = None
+    session_id: OptionalName = None
+    only_session: bool | None = None
+    """Search `session_id` alone."""
+    valid_at: Moment | None = None
+    """Return what held at this time."""
+    now: Moment | None = None
+    """The clock for dates such as "last week". Defaults to `valid_at`, else the present."""
+    store: OptionalName = None
+    """Ask this running store instead of the active one."""
+    fallback: bool = True
+    """Let the host index answer when the store cannot."""
+    explain: bool | None = None
+    """Add each item's signals, and the time of each stage."""
+    debug_render_prompt: bool | None = None
+    prompt_title: str | None = None
+    base_prompt: str | None = None
+
+    @field_validator("messages", mode="before")
+    @classmethod
+    def _only_recent(cls, messages: object) -> object:
+        """Hosts send the whole history with every turn."""
+        return messages[-_RECENT_MESSAGES:] if isinstance(messages, list) else messages
+
+
+class Item(TypedDict):
+    id: str | None
+    content: str
+    score: float
+    timestamp: str | None
+    speaker: str | None
+    source_ids: list[str]
+    signals: NotRequired[dict[str, float]]
+
+
+class RetrieveResponse(TypedDict):
+    query: str
+    memory_context: str
+    items: list[Item]
+    answered_by: str
+    fallback_reason: NotRequired[str]
+    timings_ms: NotRequired[dict[str, float]]
+    debug: NotRequired[dict[str, str]]
+
+
+@operation("POST /retrieve")
+def retrieve(host: Host, caller: Caller, request: RetrieveRequest) -> RetrieveResponse:
+    """Find the memories that bear on a prompt, and the context to inject."""
+    started = time.perf_counter()
+    if request.only_session and not request.session_id:
+        raise InvalidArguments("session_id: is needed with only_session")
+    access = host.access(caller, request.namespace, request.agent_id)
+    query = _query(request, host.settings.top_k)
+    filters = Filters(
+        valid_at=request.valid_at.timestamp() if request.valid_at else None,
+        session_id=request.session_id if request.only_session else None,
+    )
+    recalled = recall(
+        host, access.audiences(), query, filters, store=request.store, fallback=request.fallback
+    )
+    max_chars = request.max_chars or host.settings.context_max_chars
+    context = render_context(recalled.items, query.text, max_chars)
+    response = RetrieveResponse(
+        query=query.text,
+        memory_context=context,
+        items=[_item(found, query.explain) for found in recalled.items],
+        answered_by=recalled.answered_by,
+    )
+    if recalled.fallback_reason:
+        response["fallback_reason"] = recalled.fallback_reason
+    if request.explain:
+        total = (time.perf_counter() - started) * 1000
+        response["timings_ms"] = {**recalled.timings_ms, "total": total}
+    if request.debug_render_prompt:
+        title = request.prompt_title or "Related memory context"
+        block = memories_block(title, context)
+        parts = filter(None, (block.rstrip(), request.base_prompt))
+        response["debug"] = {
+            "prompt_title": title,
+            "memory_block_preview": block,
+            "final_prompt_preview": "\n\n".join(parts),
+        }
+    return response
+
+
+def _query(request: RetrieveRequest, default_top_k: int) -> Query:
+    turns = [
+        (message.role, text)
+        for message in request.messages or ()
+        if message.role in ("user", "assistant") and (text := clean_text(message.content))
+    ]
+    asked = max((index for index, (role, _) in enumerate(turns) if role == "user"), default=None)
+    last_said = "" if asked is None else turns[asked][1]
+    text = clean_text(request.query or "") or last_said or clean_text(request.prompt or "")
+    return Query(
+        text,
+        request.top_k or default_top_k,
+        request.now or request.valid_at or datetime.now().astimezone(),
+        turns[:asked] if text == last_said else turns,
+        request.session_id,
+        bool(request.explain),
+    )
+
+
+def _item(found: Found, explain: bool) -> Item:
+    item = Item(
+        id=found.id,
+        content=found.content,
+        score=found.score,
+        timestamp=found.timestamp.isoformat() if found.timestamp else None,
+        speaker=found.author,
+        source_ids=[source.external_id or source.id for source in found.sources],
+    )
+    if explain:
+        item["signals"] = found.signals or {}
+    return item

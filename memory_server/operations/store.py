@@ -1,0 +1,99 @@
+"""`POST /store`."""
+
+from dataclasses import replace
+from typing import NotRequired
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from memory_server.access import Caller
+from memory_server.capture.conversation import capture, spoken
+from memory_server.capture.messages import Message
+from memory_server.errors import BadRequest
+from memory_server.fields import OptionalName
+from memory_server.host import Host
+from memory_server.operation import Arguments, operation
+from memory_server.records import Memory
+
+MAX_MESSAGES = 20_000
+BRIEF_WAIT_SECONDS = 1
+
+
+class StoreRequest(Arguments):
+    messages: list[Message] | None = Field(None, max_length=MAX_MESSAGES)
+    namespace: OptionalName = None
+    session_id: OptionalName = None
+    agent_id: OptionalName = None
+    trigger: OptionalName = None
+    """What caused the write, such as a hook's name."""
+    compress_prompt: str | None = Field(None, max_length=20_000)
+    """Instructions for a store that compresses with the LLM."""
+    wait: bool | None = None
+    """Absent: wait briefly for the active store. True: until it has indexed. False: not at all."""
+
+
+class StoreResponse(TypedDict):
+    stored: bool
+    ids: list[str]
+    updated_ids: list[str]
+    stored_count: int
+    id: str | None
+    item_id: str | None
+    namespace: str
+    session_id: str | None
+    indexed: bool
+    skipped: NotRequired[bool]
+    reason: NotRequired[str]
+
+
+@operation("POST /store")
+def store(host: Host, caller: Caller, request: StoreRequest) -> StoreResponse:
+    """Record a conversation. It is durable once this returns."""
+    if not request.messages:
+        raise BadRequest("messages: must be a non-empty list")
+    access = host.access(caller, request.namespace, request.agent_id)
+    template = Memory(
+        content="",
+        tenant=access.tenant,
+        namespace=access.namespace,
+        fleet_id=access.home_fleet,
+        agent_id=access.agent_id,
+        session_id=request.session_id,
+        source=request.trigger,
+    )
+    access.require("write", template)
+    said = spoken(request.messages, template)
+    options = {"compress_prompt": request.compress_prompt} if request.compress_prompt else None
+    with host.ledger.write(actor=access.agent_id, options=options) as transaction:
+        captured = capture(transaction, access, said)
+
+    written = captured.added + captured.updated
+    touched = {memory.audience_id for memory in written}
+    seconds = {None: BRIEF_WAIT_SECONDS, True: host.settings.store_timeout_seconds, False: 0}
+    indexed = all(
+        host.stores.active.wait(
+            replace(audience, head=min(audience.head, transaction.seq or audience.head)),
+            seconds[request.wait],
+            patient=bool(request.wait),
+        )
+        for audience in access.audiences()
+        if audience.id in touched or (said and not written)
+    )
+    last_id = written[-1].id if written else None
+    response = StoreResponse(
+        stored=bool(written),
+        ids=[memory.id for memory in captured.added],
+        updated_ids=[memory.id for memory in captured.updated],
+        stored_count=len(written),
+        id=last_id,
+        item_id=last_id,
+        namespace=access.namespace,
+        session_id=request.session_id,
+        indexed=indexed,
+    )
+    if not written:
+        had_text = any(message.content.strip() for message in request.messages)
+        no_speech = "internal_protocol_noise" if had_text else "empty_messages"
+        response["skipped"] = True
+        response["reason"] = "duplicate_memory" if captured.duplicates else no_speech
+    return response

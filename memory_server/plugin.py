@@ -1,0 +1,36 @@
+"""Registers the host's own parts, through the same hooks as any plugin."""
+
+from typing import TYPE_CHECKING
+
+from memory_server.hooks import hookimpl
+
+if TYPE_CHECKING:
+    from typer import Typer
+
+    from memory_server.operation import Operation
+    from memory_server.settings import Section
+
+
+@hookimpl
+def memdock_operations() -> "list[Operation]":
+    from memory_server.operation import operations_in
+    from memory_server.operations import health, memories, retrieve, store
+
+    return operations_in(store, retrieve, memories, health)
+
+
+@hookimpl
+def memdock_settings() -> "list[type[Section]]":
+    from memory_server.llm import LLMSettings
+    from memory_server.settings import Settings
+
+    return [Settings, LLMSettings]
+
+
+@hookimpl(tryfirst=True)
+def memdock_commands(cli: "Typer") -> None:
+    from memory_server.cli import keys, memories, server
+
+    server.register(cli)
+    memories.register(cli)
+    keys.register(cli)

@@ -1,0 +1,1 @@
+"""Registers what faces other programs."""

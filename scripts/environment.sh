@@ -1,0 +1,16 @@
+# Sourced by the other scripts. Makes .venv, and installs into it when pyproject.toml has changed.
+root=$(cd "$(dirname "$0")/.." && pwd)
+venv=$root/.venv
+
+if ! cmp -s "$root/pyproject.toml" "$venv/installed.toml"; then
+    if [ ! -x "$venv/bin/pip" ]; then
+        for python in python3 python3.14 python3.13 python3.12 python3.11 python ""; do
+            [ -n "$python" ] || { echo "Memdock needs Python 3.11 or newer." >&2; exit 1; }
+            "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && break
+        done
+        "$python" -m venv "$venv" >&2
+    fi
+    echo "Installing Memdock into $venv; this takes a few minutes the first time." >&2
+    "$venv/bin/python" -m pip install --quiet --editable "$root[baselines,dev]" >&2
+    cp "$root/pyproject.toml" "$venv/installed.toml"
+fi

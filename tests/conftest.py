@@ -1,0 +1,44 @@
+import uuid
+
+import pytest
+from memory_server.embedding import Embedder
+
+from memory_server.settings import Settings
+from tests.server import Server, eventually
+
+
+@pytest.fixture(scope="session")
+def cached_model():
+    """Download the embedding model once, so that every server starts with it."""
+    embedder = Embedder(Settings())
+    embedder.start()
+    eventually(lambda: embedder.wait(5), seconds=300)
+    embedder.close()
+
+
+@pytest.fixture
+def new_server(tmp_path_factory, cached_model):
+    """Makes servers of the test's own, not yet started: `new_server(MEMORY_TOP_K="3").start()`."""
+    made = []
+
+    def make(**variables):
+        made.append(Server(tmp_path_factory.mktemp("server"), **variables))
+        return made[-1]
+
+    yield make
+    for each in made:
+        each.stop()
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory, cached_model):
+    """One server for many tests. It takes keys and keyless calls; use `namespace` or a tenant."""
+    shared = Server(tmp_path_factory.mktemp("shared"), MEMORY_AUTH="local").start()
+    eventually(lambda: not shared.health()["degraded"])
+    yield shared
+    shared.stop()
+
+
+@pytest.fixture
+def namespace():
+    return f"test-{uuid.uuid4().hex[:8]}"
