@@ -72,6 +72,8 @@ class Settings(Section):
         default_factory=data_dir
     )
     """Folder of the ledger, the index and the stores. Defaults to the user's data folder."""
+    daemon_idle_seconds: float = Field(1800, ge=0)
+    """How long a server that was started on demand outlives its last request; 0 is for ever."""
     auth: Literal["auto", "required", "local"] = "auto"
     """`auto` needs a key once one exists, `required` always, `local` never on loopback."""
     allowed_hosts: CommaList = ()

@@ -1,4 +1,4 @@
-"""`memdock serve`, `doctor` and `replay`."""
+"""`memdock serve`, `stop`, `doctor` and `replay`."""
 
 import os
 from typing import Annotated
@@ -12,6 +12,7 @@ from memory_server.hooks import load_plugins
 
 def register(cli: typer.Typer) -> None:
     cli.command()(serve)
+    cli.command()(stop)
     cli.command()(doctor)
     cli.command()(replay)
 
@@ -20,13 +21,35 @@ def serve(
     host: Annotated[str | None, typer.Option(help="Overrides MEMORY_SERVER_HOST.")] = None,
     port: Annotated[int | None, typer.Option(help="Overrides MEMORY_SERVER_PORT.")] = None,
     store: Annotated[str | None, typer.Option(help="Overrides MEMORY_STORE_MODULE.")] = None,
+    daemon: Annotated[
+        bool,
+        typer.Option(
+            "--daemon", help="Print the server's URL, starting one in the background if none runs."
+        ),
+    ] = False,
+    until_idle: Annotated[
+        bool, typer.Option("--until-idle", help="Exit after MEMORY_DAEMON_IDLE_SECONDS unused.")
+    ] = False,
 ) -> None:
     """Run the server."""
+    given = {"MEMORY_SERVER_HOST": host, "MEMORY_SERVER_PORT": port, "MEMORY_STORE_MODULE": store}
+    variables = {name: str(value) for name, value in given.items() if value is not None}
+    if daemon:
+        from memory_server.daemon import ensure_server
+
+        print(ensure_server(**variables).url)
+        return
     from memory_server.http.server import serve
     from memory_server.settings import Settings
 
-    given = {"MEMORY_SERVER_HOST": host, "MEMORY_SERVER_PORT": port, "MEMORY_STORE_MODULE": store}
-    serve(Settings.load(**{name: str(value) for name, value in given.items() if value is not None}))
+    serve(Settings.load(**variables), until_idle=until_idle)
+
+
+def stop() -> None:
+    """Stop the data folder's server."""
+    from memory_server.daemon import stop_server
+
+    print("Stopped." if stop_server() else "No server is running.")
 
 
 def doctor(

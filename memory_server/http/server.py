@@ -25,13 +25,28 @@ _CACHED_MODEL_SECONDS = 1  # long enough to load one; a download goes on in the 
 _LOCK_WAIT_SECONDS = 60
 
 
-def serve(settings: Settings) -> None:
+class _Server(uvicorn.Server):
+    """Stops once it has had no request for `idle_seconds`, unless that is 0."""
+
+    def __init__(self, config: uvicorn.Config, idle_seconds: float) -> None:
+        super().__init__(config)
+        self._idle_seconds = idle_seconds
+        self._answered, self._busy_at = 0, time.monotonic()
+
+    async def on_tick(self, counter: int) -> bool:
+        state, now = self.server_state, time.monotonic()
+        if state.tasks or state.total_requests != self._answered:
+            self._answered, self._busy_at = state.total_requests, now
+        return await super().on_tick(counter) or 0 < self._idle_seconds < now - self._busy_at
+
+
+def serve(settings: Settings, *, until_idle: bool = False) -> None:
     configure_logging(settings.log_level)
     # uvicorn raises the signal again once it has stopped; exiting lets the stores close.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     lock = _take_folder(settings)
     try:
-        with _listen(settings) as listener, Host(settings) as host:
+        with _listen(settings, until_idle) as listener, Host(settings) as host:
             host.port = listener.getsockname()[1]
             card = ServerCard(_local_url(listener), os.getpid(), secrets.token_urlsafe(32))
             config = uvicorn.Config(
@@ -50,7 +65,7 @@ def serve(settings: Settings) -> None:
             card.write(settings.data_dir)
             log.info("Memdock serves %s at %s", host.stores.active.label, card.url)
             try:
-                uvicorn.Server(config).run([listener])
+                _Server(config, settings.daemon_idle_seconds if until_idle else 0).run([listener])
             finally:
                 ServerCard.remove(settings.data_dir)
     finally:
@@ -65,7 +80,9 @@ def _take_folder(settings: Settings) -> BaseFileLock:
             lock.acquire(timeout=0.2)
         except Timeout:
             if card := ServerCard.read(settings.data_dir):
-                raise SetupError(f"A server already uses {settings.data_dir}: {card.url}") from None
+                raise SetupError(
+                    f"A server already uses {settings.data_dir}: {card.url}; try `memdock stop`"
+                ) from None
             if time.monotonic() > end:
                 raise SetupError(f"Another memdock command holds {settings.data_dir}") from None
         else:
@@ -73,12 +90,15 @@ def _take_folder(settings: Settings) -> BaseFileLock:
             return lock
 
 
-def _listen(settings: Settings) -> socket.socket:
+def _listen(settings: Settings, as_daemon: bool) -> socket.socket:
+    """A daemon is found by its card, so it takes any port when the default one is in use."""
     address = (settings.server_host, settings.server_port)
     family = socket.AF_INET6 if ":" in settings.server_host else socket.AF_INET
     try:
         return socket.create_server(address, family=family, backlog=2048)
     except OSError as error:
+        if as_daemon and "server_port" not in settings.model_fields_set:
+            return _listen(settings.model_copy(update={"server_port": 0}), as_daemon=False)
         raise SetupError(
             f"Cannot listen: {error.strerror}. Check MEMORY_SERVER_HOST and MEMORY_SERVER_PORT."
         ) from None
