@@ -1,0 +1,44 @@
+"""Show a run's results, and write them to its output folder."""
+
+from pathlib import Path
+
+import orjson
+from rich.console import Console
+from rich.text import Text
+
+from baselines.bench.report import page, text
+from baselines.bench.report.tables import build_tables, notes
+from baselines.bench.results import Results
+
+
+def describe(results: Results) -> str:
+    data, settings = results.data, results.settings
+    split = "" if data["split"] == "all" else f", {data['split']} split"
+    return (
+        f"{data['name']}{split}: {data['conversations']:,} conversations, {data['messages']:,} "
+        f"messages, {len(results.questions):,} questions. Top {settings['k']} within "
+        f"{settings['max_chars']:,} characters. Embedder: {settings['embedder']}. "
+        f"LLM: {settings['llm'] or 'none'}."
+    )
+
+
+def print_report(results: Results, console: Console) -> None:
+    console.print(Text(describe(results)), end="\n\n")
+    for table in build_tables(results):
+        console.print(text.terminal(table, console.width), "")
+    console.print(Text("\n".join(notes(results)), "dim"))
+
+
+def write_report(results: Results, folder: Path) -> None:
+    tables, about, remarks = build_tables(results), describe(results), notes(results)
+    markdown = [text.markdown_text(about), *map(text.markdown, tables)]
+    markdown += map(text.markdown_text, remarks)
+    latex = [r"% Needs \usepackage{booktabs,graphicx}"]
+    latex += (text.latex(table, " ".join([about, *remarks])) for table in tables)
+    (folder / "results.json").write_bytes(orjson.dumps(results, option=orjson.OPT_INDENT_2))
+    for name, content in (
+        ("results.md", "\n\n".join(markdown)),
+        ("results.tex", "\n\n".join(latex)),
+        ("report.html", page.render(results, tables, remarks)),
+    ):
+        (folder / name).write_text(content + "\n", encoding="utf-8")

@@ -1,0 +1,89 @@
+"""Tables for the terminal, Markdown and LaTeX."""
+
+import re
+
+import rich.table
+from rich import box
+from rich.text import Text
+
+from baselines.bench.report.tables import Cell, Table
+
+_LATEX = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}"}
+)
+
+
+def terminal(table: Table, width: int) -> rich.table.Table:
+    """Intervals go under their figures where one line is too narrow for both."""
+    widest = (
+        max(len(c.text + c.interval) for c in column) for column in zip(*table.rows, strict=True)
+    )
+    gap = " " if sum(size + 3 for size in widest) <= width else "\n"
+    shown = rich.table.Table(
+        title=Text(table.title, "bold"),
+        caption=Text(table.note, "dim"),
+        title_justify="left",
+        caption_justify="left",
+        box=box.SIMPLE_HEAD,
+        show_edge=False,
+        padding=(0, 1, 0, 0),
+    )
+    for position, name in enumerate(table.header):
+        shown.add_column(Text(name), justify="right" if position else "left", overflow="fold")
+    for row in table.rows:
+        shown.add_row(
+            *(
+                Text.assemble(
+                    (cell.text, "bold" if cell.bold else ""),
+                    (cell.interval and gap + cell.interval, "dim"),
+                )
+                for cell in row
+            )
+        )
+    return shown
+
+
+def markdown_text(text: str) -> str:
+    return re.sub(r"[\\`*|<>\[\]]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
+
+
+def markdown(table: Table) -> str:
+    def shown(cell: Cell) -> str:
+        text = markdown_text(cell.text)
+        return f"{f'**{text}**' if cell.bold else text} {cell.interval}".strip()
+
+    lines = [
+        map(markdown_text, table.header),
+        ["---", *["---:"] * (len(table.header) - 1)],
+        *(map(shown, row) for row in table.rows),
+    ]
+    grid = "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    return f"## {markdown_text(table.title)}\n\n{grid}\n\n{table.note}".strip()
+
+
+def latex_text(text: str) -> str:
+    return " ".join(text.split()).translate(_LATEX)
+
+
+def latex(table: Table, caption: str) -> str:
+    def shown(cell: Cell) -> str:
+        text = rf"\textbf{{{latex_text(cell.text)}}}" if cell.bold else latex_text(cell.text)
+        return rf"{text} {{\scriptsize {cell.interval}}}" if cell.interval else text
+
+    return "\n".join(
+        [
+            r"\begin{table*}",
+            rf"\caption{{{latex_text(f'{table.title}. {table.note} {caption}')}}}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",
+            r"\toprule",
+            " & ".join(map(latex_text, table.header)) + r" \\",
+            r"\midrule",
+            *(" & ".join(map(shown, row)) + r" \\" for row in table.rows),
+            r"\bottomrule",
+            r"\end{tabular}}",
+            r"\end{table*}",
+        ]
+    )
