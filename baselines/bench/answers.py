@@ -29,7 +29,7 @@ class Verdict(BaseModel):
     correct: bool
 
 
-def answer_and_judge(llm: LLM, question: Question, outcome: Outcome) -> None:
+def answer_and_judge(llm: LLM, question: Question, context: str, outcome: Outcome) -> None:
     """Fill in the outcome's answer and its scores. A step that fails scores zero."""
     if question.answer is None:
         return
@@ -37,7 +37,7 @@ def answer_and_judge(llm: LLM, question: Question, outcome: Outcome) -> None:
     if outcome.error:
         return
     today = f"Today is {question.asked_at:%Y-%m-%d}.\n" if question.asked_at else ""
-    prompt = f"Records:\n{outcome.context or '(none)'}\n\n{today}Question: {question.text}"
+    prompt = f"Records:\n{context or '(none)'}\n\n{today}Question: {question.text}"
     try:
         answer = llm.named("answer").complete(prompt, system=ANSWER, temperature=0)
         outcome.answer = answer

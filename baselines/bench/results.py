@@ -16,7 +16,7 @@ class Item:
     content: str
     source_ids: list[str]
     matched_by_text: bool = False  # the store cited nothing, so its text was searched
-    in_context: bool = False
+    in_budget: bool = False
 
 
 @dataclass
@@ -24,7 +24,8 @@ class Outcome:
     """One store's result for one question."""
 
     items: list[Item] = field(default_factory=list)
-    context: str = ""
+    context: str = ""  # not kept for a reference row
+    context_chars: int = 0
     milliseconds: float | None = None
     answer: str | None = None
     error: str | None = None
@@ -50,6 +51,7 @@ class Row:
     outcomes: list[Outcome] = field(default_factory=list)  # in the order of `Results.questions`
     ingests: list[tuple[float, int]] = field(default_factory=list)  # (ms, messages) of each
     usage: dict[str, dict[str, int]] = field(default_factory=dict)  # of the LLM, by purpose
+    refused: int = 0  # messages that the store failed to take in
     overall: Figures = field(default_factory=dict)
     by_category: dict[str, Figures] = field(default_factory=dict)
     cost: Figures = field(default_factory=dict)
@@ -109,7 +111,7 @@ class Results:
         return {metric: bootstrap.mean(values, self.seed) for metric, values in columns.items()}
 
     def _cost(self, row: Row) -> Figures:
-        cost = {"context chars": bootstrap.mean([len(o.context) for o in row.outcomes], self.seed)}
+        cost = {"context chars": bootstrap.mean([o.context_chars for o in row.outcomes], self.seed)}
         if row.ingests:
             cost["ingest ms/message"] = bootstrap.ratio(row.ingests, self.seed)
         if times := [o.milliseconds for o in row.outcomes if o.milliseconds is not None]:

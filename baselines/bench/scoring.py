@@ -9,7 +9,7 @@ from baselines.bench.results import Item, Outcome
 
 CUTOFFS = (1, 3, 5, 10, 20, 50, 100)
 RUN = 8  # consecutive words that identify a message
-IN_CONTEXT = "recall in context"
+IN_BUDGET = "recall in budget"
 
 
 def cutoffs(k: int) -> list[int]:
@@ -24,55 +24,51 @@ class Scorer:
 
     def score(self, outcome: Outcome, question: Question) -> None:
         """Fill in the outcome's scores. A failed question has no items, and so scores zero."""
-        if not outcome.items and outcome.context:
-            outcome.items = [Item(outcome.context, [])]
-        shown = _plain(outcome.context)
         for item in outcome.items:
-            item.in_context = _plain(item.content[:200]).rsplit(" ", 2)[0] in shown
             if not item.source_ids:
                 item.source_ids = self._quoted(item.content, question.evidence)
                 item.matched_by_text = True
+        affordable = set(self._in_budget(outcome.items, question.evidence))
         if not (evidence := question.evidence):
             return
         cited = (id for item in outcome.items for id in item.source_ids)
         ranked = list(dict.fromkeys(cited))[: self.k]
         outcome.scores = {
             **{f"recall@{k}": metrics.recall(ranked[:k], evidence) for k in cutoffs(self.k)},
-            IN_CONTEXT: metrics.recall(list(self._in_budget(outcome, question)), evidence),
+            IN_BUDGET: metrics.recall(affordable, evidence),
             f"nDCG@{self.k}": metrics.ndcg(ranked, evidence, self.k),
             "MRR": metrics.reciprocal_rank(ranked, evidence),
         }
 
-    def _in_budget(self, outcome: Outcome, question: Question) -> Iterator[str]:
-        """An item's text pays for one message and for those that it quotes. Each further
-        message that it cites is charged its full length against what the context left over."""
-        spare = self.max_chars - len(outcome.context)
-        quoted: list[str] | None = None
-        for item in outcome.items:
-            if not item.in_context:
+    def _in_budget(self, items: Sequence[Item], evidence: Sequence[str]) -> Iterator[str]:
+        """The messages reached by reading items in order until the budget is spent. An item's
+        text pays for the messages that it quotes, or else for the first that it cites. Any other
+        is charged its own length, so that citing more gains nothing."""
+        spare = self.max_chars
+        for item in items:
+            item.in_budget = len(item.content) / 2 <= spare
+            if item.matched_by_text:
+                yield from self._quoted(item.content[: max(spare, 0)], evidence)
+            spare -= len(item.content)
+            if item.matched_by_text or not item.in_budget:
                 continue
-            for position, id in enumerate(item.source_ids):
-                if position == 0 and not item.matched_by_text:
+            cited = item.source_ids
+            quoted = self._quoted(item.content, cited) if len(cited) > 1 else []
+            paid = [id for id in cited if id in quoted] or cited[:1]
+            for id in cited:
+                spare -= 0 if id in paid else len(self.texts[id])
+                if id in paid or spare >= 0:
                     yield id
-                    continue
-                if quoted is None:
-                    quoted = self._quoted(outcome.context, question.evidence)
-                if id in quoted:
-                    yield id
-                elif not item.matched_by_text:
-                    spare -= len(self.texts.get(id, ""))
-                    if spare >= 0:
-                        yield id
 
-    def _quoted(self, text: str, evidence: Sequence[str]) -> list[str]:
+    def _quoted(self, text: str, sought: Sequence[str]) -> list[str]:
         """The messages whose words appear in the text, in the order that they appear."""
         words, plain = metrics.words(text), _plain(text)
         places: dict[str, int] = {}
         for place, run in enumerate(_runs(words)):
             if id := self._owners.get(run):
                 places.setdefault(id, place)
-        # A short or repeated message has no run of its own, so evidence is also sought whole.
-        for id in evidence:
+        # A short or repeated message has no run of its own, so these are also sought whole.
+        for id in sought:
             whole = _plain(self.texts[id])
             if whole.strip() and (start := plain.find(whole)) >= 0:
                 places.setdefault(id, plain.count(" ", 0, start))

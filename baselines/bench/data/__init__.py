@@ -5,8 +5,7 @@ import json
 from pathlib import Path
 from typing import Any, Literal
 
-from platformdirs import user_cache_path
-
+from baselines.bench.cache import cache_folder
 from baselines.bench.data import published
 from baselines.bench.data.download import SOURCES, download
 from baselines.bench.data.jsonl import read_jsonl
@@ -28,7 +27,7 @@ CREDITS = {
 
 def load(data: str | Path, split: Split = "all", cache: Path | None = None) -> Dataset:
     """`fit` is the first half of the conversations, and `report` the second."""
-    path = _locate(str(data), cache or user_cache_path("memdock", False))
+    path = _locate(str(data), cache_folder(cache))
     reader = _Reader()
     try:
         name, conversations = reader.folder(path) if path.is_dir() else reader.file(path)

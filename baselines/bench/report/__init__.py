@@ -1,5 +1,6 @@
 """Show a run's results, and write them to its output folder."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import orjson
@@ -7,7 +8,7 @@ from rich.console import Console
 from rich.text import Text
 
 from baselines.bench.report import page, text
-from baselines.bench.report.tables import build_tables, notes
+from baselines.bench.report.tables import across, build_tables, notes
 from baselines.bench.results import Results
 
 
@@ -42,3 +43,10 @@ def write_report(results: Results, folder: Path) -> None:
         ("report.html", page.render(results, tables, remarks)),
     ):
         (folder / name).write_text(content + "\n", encoding="utf-8")
+
+
+def report_across(runs: Sequence[Results], folder: Path, console: Console) -> None:
+    table = across(runs)
+    console.print(text.terminal(table, console.width))
+    (folder / "summary.md").write_text(text.markdown(table) + "\n", encoding="utf-8")
+    (folder / "summary.tex").write_text(text.latex(table, "") + "\n", encoding="utf-8")

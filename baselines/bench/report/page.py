@@ -50,7 +50,7 @@ def _explorer(results: Results) -> dict[str, Any]:
                     "answer": outcome.answer,
                     "error": outcome.error,
                     "items": [
-                        [number(i.content), i.source_ids, i.in_context] for i in outcome.items
+                        [number(i.content), i.source_ids, i.in_budget] for i in outcome.items
                     ],
                 }
                 for outcome in outcomes

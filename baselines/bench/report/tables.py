@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from baselines.bench.answers import ANSWER_METRICS
 from baselines.bench.bootstrap import Estimate
 from baselines.bench.results import Figures, Results, Row
-from baselines.bench.scoring import IN_CONTEXT
+from baselines.bench.scoring import IN_BUDGET
 
 
 @dataclass(frozen=True)
@@ -35,12 +35,12 @@ def headline_metrics(results: Results) -> list[str]:
 
 def build_tables(results: Results) -> list[Table]:
     k, first = results.settings["k"], results.rows[0]
-    retrieval = [f"recall@{min(k, 5)}", f"recall@{k}", IN_CONTEXT, f"nDCG@{k}", "MRR"]
+    retrieval = [f"recall@{min(k, 5)}", f"recall@{k}", IN_BUDGET, f"nDCG@{k}", "MRR"]
     tables = [
         _overall("Retrieval", results.rows, list(dict.fromkeys(retrieval)), "with evidence"),
         _overall("Answers", results.rows, ANSWER_METRICS, "with a reference answer"),
         *(_by_category(results.rows, metric) for metric in headline_metrics(results)),
-        _differences(results, [f"recall@{k}", IN_CONTEXT, f"nDCG@{k}", *ANSWER_METRICS[:2]]),
+        _differences(results, [f"recall@{k}", IN_BUDGET, f"nDCG@{k}", *ANSWER_METRICS[:2]]),
         _grid("Cost", {row.label: row.cost for row in results.rows}, list(first.cost), _amount),
         _usage(results.rows),
     ]
@@ -57,11 +57,28 @@ def notes(results: Results) -> list[str]:
     if any(row.matched_by_text for row in results.rows):
         lines.append("by text: the store cites no messages, so they were sought in its text.")
     for row in results.rows:
+        if row.refused:
+            lines.append(f"{row.name} raised an error on {row.refused} messages, and lacks them.")
         if row.failed:
             cause = next(outcome.error for outcome in row.outcomes if outcome.error)
             count = f"{row.failed} of {len(row.outcomes)}"
             lines.append(f"{row.name} failed on {count} questions, which score zero: {cause}")
     return lines
+
+
+def across(runs: Sequence[Results]) -> Table:
+    """One line per store, with the headline figures of each data set."""
+    rows: dict[str, Figures] = {}
+    for results in runs:
+        for row in results.rows:
+            rows.setdefault(row.label, {}).update(
+                (f"{results.data['name']} {metric}", row.overall[metric])
+                for metric in headline_metrics(results)
+                if metric in row.overall
+            )
+    columns = list(next(iter(rows.values())))
+    remarks = dict.fromkeys(note for results in runs for note in notes(results))
+    return _grid("All data sets", rows, columns, _score, " ".join(remarks))
 
 
 def _overall(title: str, rows: Sequence[Row], metrics: Sequence[str], kind: str) -> Table | None:

@@ -60,7 +60,7 @@ def markdown(table: Table) -> str:
         *(map(shown, row) for row in table.rows),
     ]
     grid = "\n".join(f"| {' | '.join(line)} |" for line in lines)
-    return f"## {markdown_text(table.title)}\n\n{grid}\n\n{table.note}".strip()
+    return f"## {markdown_text(table.title)}\n\n{grid}\n\n{markdown_text(table.note)}".strip()
 
 
 def latex_text(text: str) -> str:

@@ -1,0 +1,138 @@
+"""`memdock bench` and `memdock compare`. Heavy imports wait until a command runs."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from baselines.bench.cache import cache_folder
+from memory_server.cli.common import AsJson, Namespace, Tenant, print_json
+from memory_server.errors import SetupError
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+    from baselines.bench.data import Dataset
+    from baselines.bench.run import Bench
+
+BUILT_IN = ("hybrid_memory", "bm25_memory", "amem_memory", "mem0_memory", "memoryos_memory")
+CALLS_WITHOUT_ASKING = 200
+
+Cache = Annotated[
+    Path | None, typer.Option(help="Where to keep what is costly. Defaults to the user's cache.")
+]
+
+
+def register(cli: typer.Typer) -> None:
+    cli.command()(bench)
+    cli.command()(compare)
+
+
+def bench(
+    data: Annotated[
+        list[str] | None,
+        typer.Argument(help="Paths, or locomo, beam, longmemeval. Defaults to a small sample."),
+    ] = None,
+    stores: Annotated[
+        str | None, typer.Option(help="Names or .py files, with commas. Defaults to all built in.")
+    ] = None,
+    out: Annotated[Path, typer.Option(help="Folder for the results.")] = Path("bench-results"),
+    split: Annotated[
+        Literal["fit", "report", "all"],
+        typer.Option(help="The first half of the conversations, the second, or both."),
+    ] = "all",
+    limit: Annotated[int | None, typer.Option(min=1, help="Most conversations.")] = None,
+    top_k: Annotated[int, typer.Option("--top-k", "-k", min=1, max=200, help="Items asked.")] = 10,
+    max_chars: Annotated[int, typer.Option(min=200, max=1_000_000, help="Context budget.")] = 4000,
+    batch: Annotated[int, typer.Option(min=1, max=20_000, help="Messages in each write.")] = 2,
+    llm: Annotated[bool, typer.Option(help="Use the LLM, if one is configured.")] = True,
+    answers: Annotated[bool, typer.Option(help="With an LLM, answer and judge too.")] = True,
+    seed: Annotated[int, typer.Option(min=0, help="Seed of the bootstrap.")] = 0,
+    cache: Cache = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Spend LLM calls without asking.")] = False,
+) -> None:
+    """Compare stores on labelled conversations."""
+    from rich.console import Console
+
+    from baselines.bench.data import load
+    from baselines.bench.report import print_report, report_across, write_report
+    from baselines.bench.run import Bench, Options
+
+    cache = cache_folder(cache)
+    datasets = [load(each, split, cache) for each in data or ["sample"]]
+    datasets = [replace(each, conversations=each.conversations[:limit]) for each in datasets]
+    runner = Bench(Options(cache, top_k, max_chars, batch, seed, llm, answers))
+    _enter_stores(runner, stores)
+    _confirm_calls(runner, datasets, yes)
+    folders = _make_folders(out, datasets)
+
+    console, runs = Console(), []
+    for dataset, folder in zip(datasets, folders, strict=True):
+        with progress_bars() as progress:
+            runs.append(runner.run(dataset, progress))
+        write_report(runs[-1], folder)
+        print_report(runs[-1], console)
+        print(f"\nReport: {folder / 'report.html'}\n")
+    if len(runs) > 1:
+        report_across(runs, out, console)
+
+
+def compare(
+    question: str,
+    namespace: Namespace = None,
+    top_k: Annotated[int | None, typer.Option("--top-k", "-k", help="Most results.")] = None,
+    as_json: AsJson = False,
+    tenant: Tenant = "default",
+) -> None:
+    """Ask the active store and its shadows, and show their results side by side."""
+    from baselines.bench.compare import ask_all, print_side_by_side
+
+    replies = ask_all(query=question, namespace=namespace, top_k=top_k, tenant_id=tenant)
+    (print_json if as_json else print_side_by_side)(replies)
+    if len(replies) == 1:
+        print("Only one store runs. Name others in MEMORY_SHADOW_STORES.", file=sys.stderr)
+
+
+def progress_bars() -> "Progress":
+    from rich.console import Console
+    from rich.progress import Progress, TimeElapsedColumn
+
+    columns = (*Progress.get_default_columns()[:-1], TimeElapsedColumn())
+    return Progress(*columns, console=Console(stderr=True), refresh_per_second=2)
+
+
+def _enter_stores(runner: "Bench", stores: str | None) -> None:
+    named = [name.strip() for name in (stores or "").split(",") if name.strip()]
+    for name in named or BUILT_IN:
+        try:
+            runner.enter(name)
+        except SetupError as error:
+            if named or not isinstance(error.__cause__, ModuleNotFoundError):
+                raise
+            print(f"Left out: {error.message}", file=sys.stderr)
+
+
+def _confirm_calls(runner: "Bench", datasets: "list[Dataset]", yes: bool) -> None:
+    total = 0
+    for dataset in datasets:
+        for purpose, calls in runner.estimate_calls(dataset).items():
+            print(f"{dataset.name}, {purpose}: about {calls:,} LLM calls", file=sys.stderr)
+            total += calls
+    if total > CALLS_WITHOUT_ASKING and not yes:
+        question = f"Make about {total:,} calls to {runner.settings['llm']}, less those cached?"
+        typer.confirm(f"{question} (--yes skips this question)", abort=True, err=True)
+
+
+def _make_folders(out: Path, datasets: "list[Dataset]") -> list[Path]:
+    names = [dataset.name.lower().replace(" ", "-") for dataset in datasets]
+    if len(set(names)) < len(names):
+        raise SetupError("Two data sets have the same name; run them with an --out each")
+    folders = [out / name for name in names] if len(names) > 1 else [out]
+    try:
+        for folder in folders:
+            folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise SetupError(f"Cannot write to {out}: {error.strerror}") from None
+    return folders

@@ -1,0 +1,196 @@
+"""A benchmark run: every store over every conversation, each time in a fresh host."""
+
+import math
+import platform
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, suppress
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from functools import partial
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any
+
+from rich.markup import escape
+from rich.progress import Progress
+
+from baselines.bench import drive
+from baselines.bench.answers import CALLS_PER_ANSWER, answer_and_judge, transcript
+from baselines.bench.data import Conversation, Dataset
+from baselines.bench.results import Asked, Outcome, Results, Row
+from baselines.bench.scoring import Scorer
+from baselines.bench.scratch import scratch_host
+from memory_server.capture.secrets import redact_json
+from memory_server.errors import MemdockError, SetupError
+from memory_server.host import Host
+from memory_server.llm import LLMSettings
+
+PACKAGES = ("memdock", "numpy", "onnxruntime", "tantivy", "rank-bm25", "mem0ai", "chromadb")
+REFERENCES = {"no memory": lambda _: "", "full context": transcript}
+
+
+@dataclass(frozen=True)
+class Options:
+    cache: Path
+    k: int = 10
+    max_chars: int = 4000
+    batch: int = 2
+    seed: int = 0
+    use_llm: bool = True
+    answers: bool = True
+
+
+@dataclass(frozen=True)
+class Entrant:
+    target: str  # as the user named it
+    name: str
+    mode: str | None
+    llm_calls_per_message: float
+
+
+class Bench:
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self.entrants: list[Entrant] = []
+        self.settings: dict[str, Any] = {}
+
+    def enter(self, target: str) -> None:
+        """Load a store now, so that a mistake in the last one does not waste a long run."""
+        with self._host(target) as host:
+            store = host.stores.active
+            name = store.name
+            if any(entrant.name == name for entrant in self.entrants):
+                name = target
+            if any(entrant.target == target for entrant in self.entrants):
+                raise SetupError(f"{target} is named twice in --stores")
+            calls = store.feed.setup.llm_calls_per_message if store.feed else 0
+            self.entrants.append(Entrant(target, name, store.mode, calls))
+            self.settings = _settings(host, self.options)
+
+    @property
+    def answering(self) -> bool:
+        return self.options.answers and self.settings["llm"] is not None
+
+    def estimate_calls(self, dataset: Dataset) -> dict[str, int]:
+        messages = sum(len(chat.messages) for chat in dataset.conversations)
+        calls = {e.name: math.ceil(messages * e.llm_calls_per_message) for e in self.entrants}
+        if self.answering:
+            asked = sum(q.answer is not None for c in dataset.conversations for q in c.questions)
+            rows = len(self.entrants) + len(REFERENCES)
+            calls["answering and judging"] = asked * rows * CALLS_PER_ANSWER
+        return {purpose: count for purpose, count in calls.items() if count}
+
+    def run(self, dataset: Dataset, progress: Progress) -> Results:
+        chats = dataset.conversations
+        rows = [self._retrieval(entrant, chats, progress) for entrant in self.entrants]
+        if self.answering and any(q.answer is not None for chat in chats for q in chat.questions):
+            rows += (Row(name, reference=True) for name in REFERENCES)
+            for row in rows:
+                self._answers(row, chats, progress)
+        data = {field: getattr(dataset, field) for field in ("name", "credit", "sha256", "split")}
+        data |= {"conversations": len(chats), "messages": sum(len(c.messages) for c in chats)}
+        results = Results(
+            created=datetime.now(UTC).isoformat(timespec="seconds"),
+            seed=self.options.seed,
+            versions=versions(),
+            settings=self.settings,
+            data=data,
+            questions=[asked for chat in chats for asked in _asked(chat)],
+            rows=rows,
+        )
+        results.summarise()
+        return results
+
+    def _host(self, target: str) -> AbstractContextManager[Host]:
+        return scratch_host(target, use_llm=self.options.use_llm, cache=self.options.cache)
+
+    def _retrieval(self, entrant: Entrant, chats: Sequence[Conversation], bars: Progress) -> Row:
+        row, options = Row(entrant.name, entrant.mode), self.options
+        steps = sum(len(chat.messages) + len(chat.questions) for chat in chats)
+        task, stored = bars.add_task(escape(row.label), total=steps), 0
+
+        def show(backlog: int) -> None:
+            bars.update(task, completed=stored + len(row.outcomes) - backlog)
+
+        for chat in chats:
+            stored += len(chat.messages)
+            scorer, failure = Scorer(chat, options.k, options.max_chars), None
+            with self._host(entrant.target) as host:
+                started = time.perf_counter()
+                try:
+                    row.refused += drive.ingest(host, chat.messages, options.batch, show)
+                    row.ingests.append(((time.perf_counter() - started) * 1000, len(chat.messages)))
+                except MemdockError as error:
+                    failure = error.message
+                for question in chat.questions:
+                    if failure:
+                        outcome = Outcome(error=failure)
+                    else:
+                        outcome = drive.ask(host, question, options.k, options.max_chars)
+                    scorer.score(outcome, question)
+                    row.outcomes.append(outcome)
+                    show(0)
+                _count_usage(row, host, "memory")
+        return row
+
+    def _answers(self, row: Row, chats: Sequence[Conversation], bars: Progress) -> None:
+        questions = [question for chat in chats for question in chat.questions]
+        contexts = [outcome.context for outcome in row.outcomes]
+        if row.reference:
+            for chat in chats:
+                contexts += [REFERENCES[row.name](chat)] * len(chat.questions)
+            row.outcomes = [Outcome(context_chars=len(context)) for context in contexts]
+        with self._host(self.entrants[0].target) as host:
+            assert host.llm
+            task = bars.add_task(escape(f"{row.name}: answers"), total=len(questions))
+            pool = ThreadPoolExecutor(host.settings.section(LLMSettings).concurrency)
+            try:
+                work = partial(answer_and_judge, host.llm)
+                for _ in pool.map(work, questions, contexts, row.outcomes):
+                    bars.advance(task)
+            finally:
+                pool.shutdown(cancel_futures=True)
+            _count_usage(row, host)
+
+
+def versions() -> dict[str, str]:
+    found = {"python": platform.python_version(), "platform": platform.platform(terse=True)}
+    for package in PACKAGES:
+        with suppress(PackageNotFoundError):
+            found[package] = version(package)
+    return found
+
+
+def _asked(chat: Conversation) -> list[Asked]:
+    texts = {message.id: message.content for message in chat.messages}
+    return [
+        Asked(chat.id, q.text, q.category, q.answer, {id: texts[id] for id in q.evidence})
+        for q in chat.questions
+    ]
+
+
+def _count_usage(row: Row, host: Host, purpose: str | None = None) -> None:
+    for caller, usage in (host.llm.usage(all_days=True) if host.llm else {}).items():
+        total = row.usage.setdefault(purpose or caller, {})
+        for name, count in asdict(usage).items():
+            total[name] = total.get(name, 0) + count
+
+
+def _settings(host: Host, options: Options) -> dict[str, Any]:
+    """Results get published, so credentials, addresses and the scratch folder are left out."""
+    private = ("_KEY", "_TOKEN", "_SECRET", "_PASSWORD", "_URL", "_DIR", "_HOST", "_HOSTS")
+    variables = {
+        variable: values[field]
+        for section in host.sections
+        for values in [host.settings.section(section).model_dump(mode="json")]
+        for variable, field in section.variables().items()
+        if not variable.endswith((*private, "STORE_MODULE", "STORE_CLASS"))
+    }
+    return {
+        **{name: getattr(options, name) for name in ("k", "max_chars", "batch")},
+        "embedder": host.settings.retrieve_model,
+        "llm": f"{host.llm.provider}/{host.llm.model}" if host.llm else None,
+        "variables": redact_json(variables),
+    }
