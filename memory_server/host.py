@@ -24,7 +24,9 @@ from memory_server.stores.running import Stores
 class Host:
     """Use it as a context manager, which starts and stops the index and the stores."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, *, index_on_demand: bool = False) -> None:
+        """With `index_on_demand`, the index runs only if a store ranks over it, so that a
+        benchmark's figures for any other store do not pay for it."""
         os.umask(0o077)  # also for the files that libraries and users' stores create
         self.settings = settings
         self.port = settings.server_port
@@ -46,11 +48,13 @@ class Host:
         self.operations: dict[str, Operation] = {
             operation.name: operation for each in hook.memdock_operations() for operation in each
         }
+        self._needs_index = not index_on_demand or any(not store.feed for store in self.stores)
         self._running = ExitStack()
 
     def __enter__(self) -> Self:
         self._running.callback(self.database.close)
-        for part in (self.embedder, self.index, *(store.feed for store in self.stores)):
+        index = self.index if self._needs_index else None
+        for part in (self.embedder, index, *(store.feed for store in self.stores)):
             if part is not None:
                 part.start()
                 self._running.callback(part.close)
