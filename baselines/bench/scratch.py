@@ -1,23 +1,23 @@
 """A host of the benchmark's own, which shares no data with the user's."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from memory_server.embedding import Embedder
 from memory_server.errors import SetupError
 from memory_server.host import Host
 from memory_server.settings import Settings
-
-MODEL_WAIT_SECONDS = 600
 
 
 def scratch_variables(store: str, data_dir: Path | str, *, use_llm: bool) -> dict[str, str]:
     """Overrides of the user's settings. `store` may end in `.py:Class`."""
     file, named, class_name = store.partition(".py:")
     return {
+        **{name: "" for name in ("MEMORY_DATABASE_URL",) if name in os.environ},
         "MEMORY_DATA_DIR": str(data_dir),
-        "MEMORY_DATABASE_URL": "",
         "MEMORY_STORE_MODULE": f"{file}.py" if named else store,
         "MEMORY_STORE_CLASS": class_name,
         "MEMORY_SHADOW_STORES": "",
@@ -33,7 +33,12 @@ def scratch_host(store: str, *, use_llm: bool, cache: Path) -> Iterator[Host]:
         with Host(settings, index_on_demand=True) as host:
             if host.llm:
                 host.llm.cache_replies(cache / "llm")
-            # A server would go on by keywords; figures measured that way would mislead.
-            if not host.embedder.wait(MODEL_WAIT_SECONDS):
-                raise SetupError(f"The benchmark needs the embedder: {host.embedder.problem}")
+            wait_for_model(host.embedder)
             yield host
+
+
+def wait_for_model(embedder: Embedder) -> None:
+    """A server would go on by keywords, but figures measured that way would mislead."""
+    while not embedder.wait(0.2):
+        if (embedder.problem or "").startswith("Cannot load"):
+            raise SetupError(f"{embedder.problem}. The benchmark needs it.")

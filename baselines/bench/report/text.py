@@ -1,6 +1,7 @@
 """Tables for the terminal, Markdown and LaTeX."""
 
 import re
+from dataclasses import replace
 
 import rich.table
 from rich import box
@@ -17,10 +18,10 @@ _LATEX = str.maketrans(
 
 def terminal(table: Table, width: int) -> rich.table.Table:
     """Intervals go under their figures where one line is too narrow for both."""
-    widest = (
-        max(len(c.text + c.interval) for c in column) for column in zip(*table.rows, strict=True)
-    )
-    gap = " " if sum(size + 3 for size in widest) <= width else "\n"
+    rows = [[replace(cell, interval=_tight(cell.interval)) for cell in row] for row in table.rows]
+    columns = list(zip(*rows, strict=True))
+    one_line = sum(max(len(c.text + c.interval) for c in column) + 3 for column in columns)
+    gap = " " if one_line <= width else "\n"
     shown = rich.table.Table(
         title=Text(table.title, "bold"),
         caption=Text(table.note, "dim"),
@@ -30,9 +31,14 @@ def terminal(table: Table, width: int) -> rich.table.Table:
         show_edge=False,
         padding=(0, 1, 0, 0),
     )
-    for position, name in enumerate(table.header):
-        shown.add_column(Text(name), justify="right" if position else "left", overflow="fold")
-    for row in table.rows:
+    for position, (name, column) in enumerate(zip(table.header, columns, strict=True)):
+        words = " ".join([name, *(f"{cell.text} {cell.interval}" for cell in column)]).split()
+        # Rich shrinks the widest columns first, so each is given the least that it needs.
+        least = None if gap == " " else max(map(len, words))
+        shown.add_column(
+            Text(name), justify="right" if position else "left", width=least, overflow="fold"
+        )
+    for row in rows:
         shown.add_row(
             *(
                 Text.assemble(
@@ -43,6 +49,10 @@ def terminal(table: Table, width: int) -> rich.table.Table:
             )
         )
     return shown
+
+
+def _tight(interval: str) -> str:
+    return re.sub(r"(?<!\d)0(?=\.\d\d)| ", "", interval)
 
 
 def markdown_text(text: str) -> str:
