@@ -95,6 +95,14 @@ def compare(
         print("Only one store runs. Name others in MEMORY_SHADOW_STORES.", file=sys.stderr)
 
 
+def make_folder(folder: Path) -> Path:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise SetupError(f"Cannot write to {folder}: {error.strerror}") from None
+    return folder
+
+
 def progress_bars() -> "Progress":
     from rich.console import Console
     from rich.progress import Progress, TimeElapsedColumn
@@ -129,10 +137,4 @@ def _make_folders(out: Path, datasets: "list[Dataset]") -> list[Path]:
     names = [dataset.name.lower().replace(" ", "-") for dataset in datasets]
     if len(set(names)) < len(names):
         raise SetupError("Two data sets have the same name; run them with an --out each")
-    folders = [out / name for name in names] if len(names) > 1 else [out]
-    try:
-        for folder in folders:
-            folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise SetupError(f"Cannot write to {out}: {error.strerror}") from None
-    return folders
+    return [make_folder(out / name if len(names) > 1 else out) for name in names]
