@@ -19,7 +19,7 @@ def test_commands_share_one_daemon_until_it_is_stopped(folder):
     with ThreadPoolExecutor() as pool:
         urls = set(pool.map(lambda _: folder.cli("serve", "--daemon").stdout.strip(), range(3)))
     (url,) = urls
-    assert httpx2.get(f"{url}/memories", trust_env=False).is_success
+    assert httpx2.post(f"{url}/retrieve", json={"query": "tea"}, trust_env=False).is_success
     assert "memdock stop" in folder.cli("serve", check=False).stderr
     assert folder.cli("stop").stdout == "Stopped.\n"
     assert folder.cli("stop").stdout == "No server is running.\n"
