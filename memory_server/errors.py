@@ -32,6 +32,10 @@ class Forbidden(MemdockError):
     status, code = 403, "FORBIDDEN"
 
 
+class NotApproved(Forbidden):
+    """An agent at trust level 0."""
+
+
 class NotFound(MemdockError):
     status, code = 404, "NOT_FOUND"
 

@@ -15,8 +15,9 @@ if TYPE_CHECKING:
 def memdock_operations() -> "list[Operation]":
     from memory_server.operation import operations_in
     from memory_server.operations import health, memories, retrieve, store
+    from memory_server.tools import serve
 
-    return operations_in(store, retrieve, memories, health)
+    return operations_in(store, retrieve, memories, health, serve)
 
 
 @hookimpl

@@ -5,6 +5,8 @@ from typing import Literal
 
 KeyKind = Literal["tenant", "agent", "read_only", "admin"]
 
+DEFAULT_AGENT = "mcp-agent"  # who calls a tool when neither the key nor the call names an agent
+
 
 @dataclass(frozen=True, slots=True)
 class Caller:

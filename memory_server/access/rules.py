@@ -1,25 +1,22 @@
 """The one place that decides who may do what to which memories."""
 
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import ColumnElement
 
-from memory_server.access.caller import Caller
-from memory_server.errors import Forbidden, NotFound, Unauthorized
+from memory_server.access.agents import AGENT, change, register
+from memory_server.access.caller import DEFAULT_AGENT, Caller
+from memory_server.access.tenant_settings import tenant_settings
+from memory_server.errors import Forbidden, NotApproved, NotFound, Unauthorized
 from memory_server.ledger import Ledger
 from memory_server.ledger.rows import select_memories
-from memory_server.ledger.tables.access import agents
 from memory_server.ledger.tables.memories import memories
 from memory_server.records import Audience, Memory
 
 Action = Literal["read", "write", "update", "transition", "delete"]
 
 RESTRICTED, STANDARD, CROSS_FLEET, ADMIN = range(4)
-
-_AGENT = select(agents.c.trust_level, agents.c.fleet_id).where(
-    agents.c.tenant == bindparam("tenant"), agents.c.agent_id == bindparam("agent")
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,8 +27,10 @@ class Access:
     caller: Caller
     namespace: str
     agent_id: str | None
-    trust: int
-    home_fleet: str | None
+    trust: int = ADMIN
+    home_fleet: str | None = None
+    settled: bool = True  # False until an agent's first write decides its home fleet
+    search_profile: dict[str, Any] = field(default_factory=dict, compare=False)
 
     @classmethod
     def resolve(
@@ -49,12 +48,42 @@ class Access:
         if caller.kind == "read_only":
             agent_id = None
         agent_id = caller.agent_id or agent_id
-        trust, fleet = ADMIN, None
-        if agent_id:
-            found = ledger.database.read(_AGENT, {"tenant": caller.tenant, "agent": agent_id})
-            trust, fleet = found[0] if found else (STANDARD, None)
-        namespace = caller.namespace or namespace or "default"
-        return cls(ledger, caller, namespace, agent_id, trust, fleet)
+        access = cls(ledger, caller, caller.namespace or namespace or "default", agent_id)
+        if not agent_id:
+            return access
+        if found := ledger.database.read(AGENT, {"tenant": caller.tenant, "agent": agent_id}):
+            return access._as(found[0])
+        if not tenant_settings(ledger.database, caller.tenant).agents.require_agent_approval:
+            return replace(access, trust=access._trusted(STANDARD), settled=False)
+        with ledger.database.write() as connection:
+            return access._as(register(connection, caller.tenant, agent_id, RESTRICTED))
+
+    def enrolled(self, fleet_id: str | None = None, *, writing: bool = True) -> "Access":
+        """Register the agent. The fleet of its first write becomes its home, and an agent's own
+        key cannot choose again. Call it outside a transaction."""
+        may_join = fleet_id and not self.home_fleet and not self.caller.agent_id
+        if not self.agent_id or self.caller.kind == "read_only" or (self.settled and not may_join):
+            return self
+        with self.ledger.database.write() as connection:
+            agent = register(connection, self.tenant, self.agent_id, STANDARD)
+            undecided = agent.fleet_id is None or (may_join and not agent.fleet_id)
+            if undecided and (fleet_id or writing):
+                agent = change(connection, agent, fleet_id=fleet_id or "")
+        return self._as(agent)
+
+    def _as(self, agent: Any) -> "Access":
+        return replace(
+            self,
+            trust=self._trusted(agent.trust_level),
+            home_fleet=agent.fleet_id or None,
+            settled=agent.fleet_id is not None,
+            search_profile=agent.search_profile,
+        )
+
+    def _trusted(self, level: int) -> int:
+        """The person at this machine, who has no key and names no agent, needs no promotion."""
+        local = self.caller.key_id is None and self.caller.agent_id is None
+        return ADMIN if local and self.agent_id == DEFAULT_AGENT and level else level
 
     @property
     def tenant(self) -> str:
@@ -88,17 +117,51 @@ class Access:
 
     def require(self, action: Action, target: Memory) -> None:
         if not self.permits(action, target):
-            raise Forbidden(f"This key or trust level may not {action} that memory")
+            raise self._refusal(f"may not {action} that memory")
+
+    def require_trust(self, level: int, purpose: str, *, writing: bool = False) -> None:
+        if self.trust < level or (writing and self.caller.kind == "read_only"):
+            raise self._refusal(f"may not {purpose}, which takes trust level {level}")
+
+    def require_operator(self, purpose: str) -> None:
+        """For what governs the whole tenant, which no trust level gives an agent's key."""
+        tied = self.caller.key_id and self.caller.namespace
+        if self.caller.kind not in ("owner", "admin", "tenant") or tied:
+            raise Forbidden(f"Only a key for the whole tenant may {purpose}")
+
+    def require_fleets(self, *fleet_ids: str | None) -> None:
+        """Refuse to read a fleet out of reach. An agent with no home yet just finds nothing."""
+        if self.settled and any(each not in (None, self.home_fleet) for each in fleet_ids):
+            self.require_trust(CROSS_FLEET, "read another fleet")
+
+    def _refusal(self, what: str) -> Forbidden:
+        if self.caller.kind == "read_only" and self.trust != RESTRICTED:
+            return Forbidden(f"This key is read-only, or its trust level is too low: it {what}")
+        if self.trust == RESTRICTED:
+            return NotApproved("This agent has trust level 0 until an admin raises it")
+        return Forbidden(f"This caller, at trust level {self.trust}, {what}")
+
+    def scope(self, scope: str, fleet_id: str | None = None) -> list[ColumnElement[bool]]:
+        """Conditions that narrow `audiences` to the caller's own memories, to a fleet, or not."""
+        self.require_fleets(fleet_id)
+        if scope == "all":
+            self.require_trust(CROSS_FLEET, "use scope=all")
+        conditions = []
+        if scope == "agent" and self.agent_id:
+            conditions.append(memories.c.agent_id == self.agent_id)
+        if fleet_id or (scope == "fleet" and self.agent_id):
+            conditions.append(memories.c.fleet_id == (fleet_id or self.home_fleet))
+        return conditions
 
     def audiences(self) -> list[Audience]:
         """Those of the namespace that the caller may read."""
-        if self.trust == RESTRICTED:
-            raise Forbidden("This agent has trust level 0 and may not read memories")
+        self.require_trust(STANDARD, "read memories")
         every = self.ledger.audiences(self.tenant, self.namespace)
         return [audience for audience in every if self.permits("read", audience)]
 
     def memory(self, memory_id: str, *, deleted_too: bool = False) -> Memory:
         """By the ledger's id or the caller's own. A hidden memory looks like a missing one."""
+        self.require_trust(STANDARD, "read memories")
         here = (memories.c.tenant == self.tenant, memories.c.namespace == self.namespace)
         for column in (memories.c.id, memories.c.external_id):
             for memory in self.ledger.find(select_memories(column == memory_id, *here)):

@@ -51,7 +51,7 @@ def store(host: Host, caller: Caller, request: StoreRequest) -> StoreResponse:
     """Record a conversation. It is durable once this returns."""
     if not request.messages:
         raise BadRequest("messages: must be a non-empty list")
-    access = host.access(caller, request.namespace, request.agent_id)
+    access = host.access(caller, request.namespace, request.agent_id).enrolled()
     template = Memory(
         content="",
         tenant=access.tenant,

@@ -1,8 +1,8 @@
-"""Keys and agents, which belong to a tenant."""
+"""What belongs to a tenant: keys, agents, settings and the audit log."""
 
-from sqlalchemy import JSON, Column, Double, Integer, Table, Text
+from sqlalchemy import JSON, Column, Double, Index, Integer, Table, Text
 
-from memory_server.ledger.tables import metadata
+from memory_server.ledger.tables import Serial, metadata
 
 api_keys = Table(
     "api_keys",
@@ -25,9 +25,32 @@ agents = Table(
     Column("tenant", Text, primary_key=True),
     Column("agent_id", Text, primary_key=True),
     Column("id", Text, nullable=False),
-    Column("fleet_id", Text),
+    Column("fleet_id", Text),  # NULL until its first write, which leaves "" if it names no fleet
     Column("trust_level", Integer, nullable=False),
     Column("search_profile", JSON, nullable=False),
     Column("created_at", Double, nullable=False),
     Column("updated_at", Double, nullable=False),
+)
+
+tenants = Table(
+    "tenants",
+    metadata,
+    Column("tenant", Text, primary_key=True),
+    Column("settings", JSON, nullable=False),  # only what differs from the defaults
+)
+
+audit_log = Table(
+    "audit_log",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("tenant", Text, nullable=False),
+    Column("namespace", Text, nullable=False),
+    Column("agent_id", Text),
+    Column("key_id", Text),
+    Column("action", Text, nullable=False),
+    Column("resource_type", Text, nullable=False),
+    Column("resource_id", Text, nullable=False),
+    Column("detail", JSON, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Index("audit_by_tenant", "tenant", "id"),
 )

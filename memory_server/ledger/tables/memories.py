@@ -87,6 +87,12 @@ memories = Table(
     Index("memories_by_session", "audience_id", "session_id", "position"),
     Index("memories_by_age", "audience_id", "deleted_at", "created_at"),
     Index("memories_by_hash", "content_hash"),
+    Index(
+        "memories_by_kind",
+        *("audience_id", "deleted_at", "agent_id", "fleet_id", "memory_type", "status"),
+    ),
+    Index("memories_by_run", "run_id", sqlite_where=text("run_id IS NOT NULL")),
+    Index("memories_by_successor", "replaced_by", sqlite_where=text("replaced_by IS NOT NULL")),
     sqlite_autoincrement=True,
 )
 

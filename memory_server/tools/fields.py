@@ -1,0 +1,80 @@
+"""The fields of a memory as a caller gives them."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from memory_server.fields import JsonObject, Moment, Name, OptionalName
+from memory_server.operation import Arguments
+from memory_server.records import Visibility
+from memory_server.tools.shapes import Status, WritableType
+
+MIN_CHARS, MAX_CHARS = 10, 10_000
+_DEPRECATED_TYPES = ("semantic", "intention", "commitment", "cancellation")
+
+
+def _long_enough(text: str) -> str:
+    """Counted in bytes, since a whole sentence in Chinese can have four characters."""
+    if len(text.strip().encode()) < MIN_CHARS:
+        raise ValueError(f"must have at least {MIN_CHARS} characters")
+    return text
+
+
+Content = Annotated[str, Field(max_length=MAX_CHARS), AfterValidator(_long_enough)]
+GivenType = Annotated[
+    WritableType, BeforeValidator(lambda name: "fact" if name in _DEPRECATED_TYPES else name)
+]
+
+
+class EntityLink(Arguments):
+    entity_id: Name
+    role: Name = "mentioned"
+
+
+class MemoryFields(Arguments):
+    """What a write sets and an update changes."""
+
+    content: Content | None = None
+    memory_type: GivenType | None = None
+    visibility: Visibility | None = None
+    weight: float | None = Field(None, ge=0, le=1)
+    status: Status | None = None
+    title: OptionalName = None
+    source_uri: str | None = Field(None, max_length=2000)
+    metadata: JsonObject | None = None
+    pinned: bool | None = None
+    subject_entity_id: OptionalName = None
+    predicate: OptionalName = None
+    object_value: str | None = Field(None, max_length=2000)
+    ts_valid_start: Moment | None = None
+    ts_valid_end: Moment | None = None
+    expires_at: Moment | None = None
+
+    @model_validator(mode="after")
+    def _starts_before_it_ends(self) -> "MemoryFields":
+        if self.ts_valid_start and self.ts_valid_end and self.ts_valid_end < self.ts_valid_start:
+            raise ValueError("ts_valid_end is before ts_valid_start")
+        return self
+
+    def ledger_fields(self) -> dict[str, Any]:
+        """Those that were given, under the names of `Memory`."""
+        times = {
+            "ts_valid_start": "valid_from",
+            "ts_valid_end": "valid_until",
+            "expires_at": "expires_at",
+        }
+        return {
+            times.get(name, name): value.timestamp() if name in times else value
+            for name in MemoryFields.model_fields
+            if (value := getattr(self, name)) is not None
+        }
+
+
+class WriteItem(MemoryFields):
+    run_id: OptionalName = None
+    tags: list[Name] | None = Field(None, max_length=100)
+    entity_links: list[EntityLink] | None = Field(None, max_length=100)
+    reference_datetime: Moment | None = None
+    """When it was said, if not now."""
+    write_mode: Literal["fast", "strong", "auto"] | None = None
+    """strong refuses near-duplicates."""
