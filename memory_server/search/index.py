@@ -59,6 +59,10 @@ class SearchIndex:
             for audience in audience_ids
         )
 
+    def unique_terms(self, audience_ids: Sequence[int]) -> int:
+        """Summed over the audiences."""
+        return sum(self.shards([audience])[0].postings.distinct() for audience in audience_ids)
+
     def problems(self) -> dict[str, str]:
         """What is degraded, and why."""
         problems = {f"index_{name}": why for name, why in self._follower.problems.copy().items()}

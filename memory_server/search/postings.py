@@ -33,6 +33,10 @@ class Postings:
         settled, recent = _bounds(self._settled, terms), _bounds(self._recent, terms)
         return np.asarray(settled[1] - settled[0] + recent[1] - recent[0])
 
+    def distinct(self) -> int:
+        terms = _merged(self._settled, self._recent) >> TERM_SHIFT
+        return int(np.count_nonzero(terms[1:] != terms[:-1])) + bool(len(terms))
+
     def find(self, terms: Array) -> tuple[Array, Array, Array]:
         """For each occurrence: which of the terms it is, its passage and its count."""
         found = [self._recent[:0]]
