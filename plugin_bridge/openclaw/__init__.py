@@ -1,0 +1,1 @@
+"""The OpenClaw plugin, its server side and its set-up."""
