@@ -59,7 +59,7 @@ def scope_of(origin: Origin, policy: Policy) -> Scope | None:
     speaker, room = _speaker_and_room(origin, rest)
     if speaker is None and room is None:
         return None
-    by_owner = speaker == "operator" or speaker in (each.strip().lower() for each in policy.owners)
+    by_owner = speaker == "operator" or speaker in {each.strip().lower() for each in policy.owners}
     shared = {"main", *map(str.lower, policy.shared_agents)}
     parts = [] if agent in shared or "*" in shared else [f"agent:{agent}"]
     if room or not by_owner:
