@@ -30,6 +30,8 @@ class StoreRequest(Arguments):
     """Instructions for a store that compresses with the LLM."""
     wait: bool | None = None
     """Absent: wait briefly for the active store. True: until it has indexed. False: not at all."""
+    defer: bool = False
+    """Let stores that work in batches take this with later writes. It is found meanwhile."""
 
 
 class StoreResponse(TypedDict):
@@ -63,7 +65,9 @@ def store(host: Host, caller: Caller, request: StoreRequest) -> StoreResponse:
     )
     access.require("write", template)
     said = spoken(request.messages, template)
-    options = {"compress_prompt": request.compress_prompt} if request.compress_prompt else None
+    options = (
+        request.model_dump(include={"compress_prompt", "defer"}, exclude_defaults=True) or None
+    )
     with host.ledger.write(actor=access.agent_id, options=options) as transaction:
         captured = capture(transaction, access, said)
 
@@ -97,3 +101,18 @@ def store(host: Host, caller: Caller, request: StoreRequest) -> StoreResponse:
         response["skipped"] = True
         response["reason"] = "duplicate_memory" if captured.duplicates else no_speech
     return response
+
+
+class FlushRequest(Arguments):
+    namespace: OptionalName = None
+    agent_id: OptionalName = None
+
+
+@operation("POST /flush")
+def flush(host: Host, caller: Caller, request: FlushRequest) -> dict[str, bool]:
+    """Feed the namespace's deferred writes to the stores now."""
+    audiences = host.access(caller, request.namespace, request.agent_id).audiences()
+    for running in host.stores:
+        if running.feed:
+            running.feed.flush(audiences)
+    return {"flushed": True}

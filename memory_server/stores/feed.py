@@ -63,7 +63,7 @@ class Feed:
 
         def settled() -> bool:
             stuck = lane.progress.held or (lane.error is not None and not patient)
-            return stuck or lane.progress.cursor >= audience.head
+            return stuck or lane.reached >= audience.head
 
         with self._moved:
             self._moved.wait_for(settled, timeout)
@@ -75,7 +75,7 @@ class Feed:
         end = time.monotonic() + timeout
 
         def current() -> bool:
-            return lane.instance is not None and lane.progress.cursor >= audience.head
+            return lane.instance is not None and lane.reached >= audience.head
 
         if not current():
             # Opening is worth a wait; working through a backlog is not.
@@ -92,7 +92,16 @@ class Feed:
         return instance.call(question, max(end - time.monotonic(), timeout / 10))
 
     def set_aside_rows(self, audiences: Sequence[Audience]) -> list[int]:
-        return [row for lane in self._of(audiences) for row in lane.progress.set_aside.values()]
+        """Those that the store refused, or is not given yet."""
+        lanes = self._of(audiences)
+        refused = [row for lane in lanes for row in lane.progress.set_aside.values()]
+        return refused + [change.row for lane in lanes for change in lane.deferred]
+
+    def flush(self, audiences: Sequence[Audience]) -> None:
+        """Deliver deferred writes now."""
+        for lane in self._of(audiences):
+            lane.flush()
+        self._wake.set()
 
     def backlog(self, audiences: Sequence[Audience] | None = None) -> int:
         return sum(lane.backlog() for lane in self._of(audiences))

@@ -5,7 +5,7 @@ import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import takewhile
 from pathlib import Path
 
 from memory_server.errors import Unavailable
@@ -23,6 +23,7 @@ _PAGE = 1000
 _TURN_SECONDS = 2  # then other audiences get a turn
 _TRIES_PER_RECORD = 2
 _TRIES_TO_OPEN = 3
+_DEFER_SECONDS = 1800  # a conversation that is silent for this long has ended
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,26 @@ class StoreSetup:
     timeout: float
 
 
+def _is_deferred(change: Change) -> bool:
+    return change.memory is not None and "defer" in (change.options or ())
+
+
+def _requests(changes: Sequence[Change]) -> list[list[Change]]:
+    """Changes by request and kind. A deferred request joins the next one of its session."""
+    requests: list[list[Change]] = []
+    for change in changes:
+        last = requests[-1][-1] if requests else None
+        if last and (last.batch, last.kind) == (change.batch, change.kind):
+            requests[-1].append(change)
+        elif last and last.memory and change.memory and _is_deferred(last):
+            if last.memory.session_id != change.memory.session_id:
+                requests.append([])
+            requests[-1].append(change)
+        else:
+            requests.append([change])
+    return requests
+
+
 class Lane:
     """The feed runs `advance` and `close` of a lane one at a time."""
 
@@ -48,7 +69,8 @@ class Lane:
         self.error: Exception | None = None
         self.retry_at = self._retry_aside_at = 0.0
         self._failures = self._record_failures = self._aside_rounds = 0
-        self._singly_until = 0
+        self._singly_until = self._flushed_to = 0
+        self._deferred: Sequence[Change] = ()
         self._folder = setup.folder / str(audience.id)
         self._progress_file = self._folder / "progress.json"
         saved = Progress.load(self._progress_file)
@@ -59,8 +81,28 @@ class Lane:
             self._save()
 
     @property
+    def deferred(self) -> Sequence[Change]:
+        """The last changes, where their writers asked that they wait for more."""
+        changes = self._deferred
+        return changes if changes and self._may_wait(changes) else ()
+
+    @property
+    def reached(self) -> int:
+        """Nothing up to here is due."""
+        deferred = self.deferred
+        return deferred[-1].seq if deferred else self.progress.cursor
+
+    @property
     def behind(self) -> bool:
-        return self.progress.cursor < self.audience.head
+        return self.reached < self.audience.head
+
+    def flush(self) -> None:
+        self._flushed_to = self.audience.head
+
+    def _may_wait(self, changes: Sequence[Change]) -> bool:
+        newest = changes[-1].memory
+        recent = newest is not None and time.time() < newest.created_at + _DEFER_SECONDS
+        return recent and changes[0].seq > max(self._flushed_to, self.progress.cursor)
 
     def is_due(self, now: float) -> bool:
         if self.progress.held or now < self.retry_at:
@@ -126,6 +168,7 @@ class Lane:
 
     def _start_over(self) -> None:
         self.close()
+        self._deferred = ()
         held = bool(self.progress.cursor and self.setup.llm_calls_per_message)
         self.progress = Progress(built_at=self.setup.ledger.head(), held=held)
         shutil.rmtree(self._folder, ignore_errors=True)
@@ -143,10 +186,14 @@ class Lane:
         if len(page) == _PAGE:
             changes = [change for change in changes if change.batch != changes[-1].batch]
         most = self.instance.store.messages_per_call
-        for (_, kind), group in groupby(changes, lambda change: (change.batch, change.kind)):
-            request = list(group)
+        tail = takewhile(lambda c: _is_deferred(c) and c.seq > self._flushed_to, reversed(changes))
+        deferred = list(tail)[::-1]
+        if not deferred or most == 1 or len(page) == _PAGE or not self._may_wait(deferred):
+            deferred = []
+        for request in _requests(changes[: len(changes) - len(deferred)]):
             size = 1 if request[0].seq <= self._singly_until else most
-            yield from chunks(request, size) if size and kind == "store" else [request]
+            yield from chunks(request, size) if size and request[0].kind == "store" else [request]
+        self._deferred = deferred
 
     def _deliver(self, delivery: Sequence[Change]) -> None:
         progress, last = self.progress, delivery[-1]
