@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
     from memory_server.host import Host
     from memory_server.operation import Operation
+    from memory_server.proposals import Accept
     from memory_server.settings import Section
 
 hookspec = pluggy.HookspecMarker("memdock")
@@ -49,6 +50,11 @@ class Hooks:
     @hookspec
     def memdock_services(self, host: "Host") -> Iterable[AbstractContextManager[object]]:
         """Background work that runs for as long as the server does."""
+        raise NotImplementedError
+
+    @hookspec
+    def memdock_proposal_kinds(self, host: "Host") -> Mapping[str, "Accept"]:
+        """Kinds of proposal, each with what accepting one does."""
         raise NotImplementedError
 
     @hookspec

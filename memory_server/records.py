@@ -18,6 +18,18 @@ class Audience:
     owner: str  # the agent for scope_agent, the fleet for scope_team, else ""
     head: int  # sequence number of its latest change
 
+    def blank_memory(self, agent_id: str | None = None) -> "Memory":
+        """An empty memory that this audience would hold."""
+        return Memory(
+            content="",
+            audience_id=self.id,
+            tenant=self.tenant,
+            namespace=self.namespace,
+            visibility=self.visibility,
+            fleet_id=(self.owner or None) if self.visibility == "scope_team" else None,
+            agent_id=self.owner if self.visibility == "scope_agent" else agent_id,
+        )
+
 
 @dataclass(slots=True, kw_only=True)
 class Memory:

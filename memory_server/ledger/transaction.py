@@ -19,6 +19,7 @@ from memory_server.ledger.tables.memories import (
     memories,
     revisions,
 )
+from memory_server.ledger.tables.proposals import proposal_sources, proposals
 from memory_server.records import Memory
 
 _FREE_TEXT = ("content", "title", "object_value", "source_uri", "metadata")
@@ -169,6 +170,10 @@ class Transaction:
             derived = self.connection.scalars(made).all()
             for memory in self.find(select_memories(memories.c.row.in_(part), LIVE)):
                 self._feed.append(("forget", memory))
+            citing = select(proposal_sources.c.proposal_id).where(
+                proposal_sources.c.memory_row.in_(part)
+            )
+            self.connection.execute(delete(proposals).where(proposals.c.id.in_(citing)))
             self.connection.execute(delete(memories).where(memories.c.row.in_(part)))
             self.purge(derived)
 

@@ -1,0 +1,1 @@
+"""Maintenance that improves memory and never loses a fact."""
