@@ -63,7 +63,7 @@ class LLM:
     @property
     def problem(self) -> str | None:
         """Why calls are failing now, if they are."""
-        return self._shared.meter.cap_reached() or self._shared.last_failure
+        return self._shared.meter.cap_reached(today()) or self._shared.last_failure
 
     def complete(
         self,

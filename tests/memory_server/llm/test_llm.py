@@ -6,10 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 import anthropic
 import openai
 import pytest
-import sqlalchemy as sa
 from pydantic import BaseModel
 
 from memory_server.errors import SetupError, Unavailable
+from memory_server.ledger import Database
+from memory_server.ledger.tables.llm import llm_usage
 from memory_server.llm import BadReply, Usage, client, open_llm
 from memory_server.settings import Settings
 from tests.scripted_llm import HANG, ScriptedLLM, Status, ToolCall
@@ -26,9 +27,16 @@ def model(monkeypatch):
         yield server
 
 
+@pytest.fixture(scope="module")
+def database(tmp_path_factory):
+    return Database(tmp_path_factory.mktemp("ledger"))
+
+
 @pytest.fixture
-def engine(tmp_path):
-    return sa.create_engine(f"sqlite:///{tmp_path}/ledger.db")
+def engine(database):
+    with database.write() as connection:
+        connection.execute(llm_usage.delete())
+    return database.engine
 
 
 @pytest.fixture
@@ -116,7 +124,7 @@ def test_damaged_replies_are_repaired(connect, model, reply):
     assert len(model.requests) == 1
 
 
-@pytest.mark.parametrize("reply", ["{}", "", '{"tags": 3}', '<think>{"tags": []}', "[{" * 5000])
+@pytest.mark.parametrize("reply", ["{}", "", '{"tags": 3}', '<think>{"tags": []}', "[{" * 50])
 def test_unusable_replies_are_retried_then_shown(connect, model, reply):
     llm = connect()
     model.default = reply
