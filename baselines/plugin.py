@@ -1,5 +1,6 @@
 """Registers the built-in stores and the benchmark."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from memory_server.hooks import hookimpl
@@ -7,10 +8,25 @@ from memory_server.hooks import hookimpl
 if TYPE_CHECKING:
     from typer import Typer
 
+    from memory_server.settings import Section
+
 
 @hookimpl
 def memdock_stores() -> dict[str, str]:
-    return {"hybrid_memory": "baselines.hybrid_memory:HybridMemory"}
+    return {
+        "hybrid_memory": "baselines.hybrid_memory:HybridMemory",
+        "bm25_memory": "baselines.bm25_memory.store:BM25Memory",
+        "amem_memory": "baselines.amem_memory.store:AMemMemory",
+        "memoryos_memory": "baselines.memoryos_memory.store:MemoryOSMemory",
+        "mem0_memory": "baselines.mem0_memory.store:Mem0Memory",
+    }
+
+
+@hookimpl
+def memdock_settings() -> Iterable[type["Section"]]:
+    from baselines.settings import SECTIONS
+
+    return SECTIONS
 
 
 @hookimpl

@@ -1,0 +1,1 @@
+"""A-Mem: agentic notes that link to and rewrite each other (arXiv 2502.12110)."""

@@ -1,0 +1,162 @@
+from collections.abc import Collection, Iterable, Sequence
+from itertools import islice, zip_longest
+from typing import Any
+
+import chromadb  # noqa: F401  (a missing extra is reported at start-up)
+
+from baselines.amem_memory import prompts
+from baselines.amem_memory.index import NoteIndex
+from baselines.amem_memory.notes import Note, Revision, revisions_to_keep
+from baselines.common.base import Turn, VectorBaseline, share_a_word, unit_score
+from baselines.settings import AMemSettings
+from memory_server.query import Hit, Query
+from memory_server.records import Memory
+
+
+class AMemMemory(VectorBaseline):
+    llm_calls_per_message = 2
+
+    def open(self) -> None:
+        self._config = self.settings.section(AMemSettings)
+        self.messages_per_call = 1 if self.llm else 64
+        self._notes = self.state.table(Note)
+        self._index: NoteIndex | None = None
+        self._index_is_current = False
+
+    def store(self, memories: Sequence[Memory]) -> None:
+        turns = [Turn.of(memory) for memory in memories]
+        # An LLM is shown the notes before each one; without one, all can go in together.
+        for group in [[turn] for turn in turns] if self.llm else [turns]:
+            index = self._current_index()
+            with self.state.transaction():
+                changed = [note for turn in group for note in self._add(turn, index)]
+            self._index_is_current = False
+            index.put({note.id: note.text_to_embed for note in changed})
+            self._index_is_current = True
+
+    def search(self, query: Query) -> list[Hit]:
+        if not self._notes:
+            return []
+        nearest = self._current_index().nearest(self._keywords(query.text), query.top_k)
+        shown, hits = set(nearest), []
+        for id_, cosine in nearest.items():
+            note = self._notes[id_]
+            linked = [self._notes[link] for link in note.links if link not in shown]
+            shown.update(note.links)
+            lines = (f"Linked, {each.turn.at:%Y-%m-%d}, {each.turn.line}" for each in linked)
+            content = "\n".join([note.text_to_show, *lines])
+            hits.append(Hit(content, [id_, *(each.id for each in linked)], unit_score(cosine)))
+        return hits
+
+    def everything(self) -> Iterable[Hit]:
+        return (Hit(note.text_to_show, [note.id]) for note in self._notes)
+
+    def forget(self, ids: Collection[str]) -> None:
+        gone = {id_ for id_ in ids if id_ in self._notes}
+        if not gone:
+            return
+        self._index_is_current = False
+        with self.state.transaction():
+            for id_ in gone:
+                self._notes.drop(id_)
+            for id_, count in revisions_to_keep(self._notes, gone).items():
+                note = self._notes[id_]
+                embedded = min(note.embedded, count - 1)
+                self._notes.change(id_, revisions=note.revisions[:count], embedded=embedded)
+            for note in self._notes:
+                if not gone.isdisjoint(note.links):
+                    self._notes.change(note.id, links=[i for i in note.links if i not in gone])
+
+    def rows(self, limit: int) -> list[dict[str, Any]]:
+        return [
+            {
+                "id": note.id,
+                "content": note.turn.line,
+                "timestamp": note.turn.at.isoformat(),
+                "links": note.links,
+                "revisions": len(note.revisions) - 1,
+                **note.attributes,
+            }
+            for note in islice(self._notes.newest(), limit)
+        ]
+
+    def close(self) -> None:
+        if self._index:
+            self._index.close()
+        super().close()
+
+    def _current_index(self) -> NoteIndex:
+        self._index = self._index or NoteIndex(self.data_dir, self.embedder)
+        if not self._index_is_current:
+            self._index.match({note.id: note.text_to_embed for note in self._notes})
+            self._index_is_current = True
+        return self._index
+
+    def _add(self, turn: Turn, index: NoteIndex) -> list[Note]:
+        """Returns the notes that need a new vector."""
+        # Before any call is paid for, as it fails while the embedder is down.
+        nearest = index.nearest(turn.line, self._config.neighbours) if self.llm else {}
+        evolutions = next((note.evolutions for note in self._notes.newest()), 0)
+        note = self._notes.put(self._analyse(turn, evolutions))
+        if not (nearest and self._evolve(note, [self._notes[id_] for id_ in nearest])):
+            return [note]
+        everyone = (evolutions + 1) % self._config.reembed_every == 0
+        return [
+            self._notes.change(each.id, embedded=len(each.revisions) - 1)
+            for each in (self._notes if everyone else [self._notes[note.id]])
+            if each.id == note.id or each.embedded < len(each.revisions) - 1
+        ]
+
+    def _analyse(self, turn: Turn, evolutions: int) -> Note:
+        data = {"message": turn.for_prompt["text"]}
+        found = self.ask(prompts.ANALYSE, data, prompts.Analysis, self._config.temperature)
+        context, tags, keywords = (
+            (found.context, found.tags, found.keywords) if found else ("General", [], [])
+        )
+        first = Revision(context=context, tags=tags)
+        return Note(
+            id=turn.id, turn=turn, keywords=keywords, revisions=[first], evolutions=evolutions
+        )
+
+    def _evolve(self, note: Note, neighbours: Sequence[Note]) -> bool:
+        data = {
+            "new_note": note.turn.for_prompt | note.attributes,
+            "neighbours": [
+                {"index": index} | each.turn.for_prompt | each.attributes
+                for index, each in enumerate(neighbours)
+            ],
+        }
+        plan = self.ask(prompts.EVOLVE, data, prompts.Evolution, self._config.temperature)
+        if plan is None or not plan.should_evolve:
+            return False
+        step, saw = note.evolutions + 1, [each.id for each in (note, *neighbours)]
+
+        def revise(target: Note, context: str | None, tags: list[str] | None) -> None:
+            old = target.latest
+            new = Revision(
+                context=context or old.context, tags=tags or old.tags, step=step, saw=saw
+            )
+            if (new.context, new.tags) != (old.context, old.tags):
+                self._notes.change(target.id, revisions=[*target.revisions, new])
+
+        links = []
+        if "strengthen" in plan.actions:
+            links = [
+                each.id for i, each in enumerate(neighbours) if i in plan.suggested_connections
+            ]
+            revise(note, None, plan.tags_to_update)
+        if "update_neighbor" in plan.actions:
+            rewrites = zip_longest(plan.new_context_neighborhood, plan.new_tags_neighborhood)
+            for neighbour, (context, tags) in zip(neighbours, rewrites, strict=False):
+                revise(neighbour, context, tags)
+        self._notes.change(note.id, links=links, evolutions=step)
+        return True
+
+    def _keywords(self, question: str) -> str:
+        if not self._config.query_keywords:
+            return question
+        data = {"question": question}
+        reply = self.ask(prompts.QUERY, data, prompts.QueryKeywords, self._config.temperature)
+        keywords = reply.keywords if reply else ""
+        text = keywords if isinstance(keywords, str) else ", ".join(keywords)
+        return text if share_a_word(text, question) else question

@@ -1,0 +1,1 @@
+"""Okapi BM25 on plain words, with optional LLM compression."""

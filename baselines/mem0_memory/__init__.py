@@ -1,0 +1,1 @@
+"""The mem0ai package, with the shared embedder and LLM."""

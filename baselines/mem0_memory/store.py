@@ -1,0 +1,157 @@
+import uuid
+from collections.abc import Collection, Iterable, Sequence
+from importlib.util import find_spec
+from itertools import islice
+from typing import Any
+
+from baselines.common.base import Turn, VectorBaseline, share_a_word, unit_score
+from baselines.mem0_memory.engine import Engine, Fact, active_signals
+from baselines.settings import Mem0Settings
+from memory_server.ledger.rows import chunks
+from memory_server.llm import Message
+from memory_server.query import Hit, Query
+from memory_server.records import Memory
+from memory_server.search.terms import text_terms
+from memory_server.settings import Settings
+
+for package in ("mem0", "chromadb"):  # mem0 may only be imported once its folder is known
+    if find_spec(package) is None:
+        raise ModuleNotFoundError(package, name=package)
+
+CONTEXT_MESSAGES = 10  # what mem0 shows its extractor
+
+
+class Mem0Memory(VectorBaseline):
+    """The saved facts are the truth. mem0's index is brought in line with them when it opens."""
+
+    def open(self) -> None:
+        self._config = self.settings.section(Mem0Settings)
+        self.messages_per_call = self._config.messages_per_add if self.llm else 64
+        self._turns = self.state.table(Turn)
+        self._facts = self.state.table(Fact)
+        self._engine: Engine | None = None
+        self._index_is_current = False
+
+    def store(self, memories: Sequence[Memory]) -> None:
+        engine = self._current_engine()
+        self._index_is_current = False
+        with self.state.transaction():
+            turns = [self._turns.put(Turn.of(memory)) for memory in memories]
+            for group in chunks(turns, self._config.messages_per_add):
+                covered = self._extract(engine, [turn for turn in group if self._is_dialogue(turn)])
+                for turn in group:
+                    if turn.id not in covered:
+                        message = {"role": "user", "content": turn.line}
+                        [id_] = engine.add([message], turn.at, infer=False)
+                        self._keep(id_, turn)
+        self._index_is_current = True
+
+    def search(self, query: Query) -> list[Hit]:
+        if not self._facts:
+            return []
+        hits = []
+        for result in self._current_engine().search(query.text, query.top_k):
+            hit = self._hit(self._facts[result["id"]])
+            hit.score, hit.signals = unit_score(result["score"]), result.get("score_details")
+            hits.append(hit)
+        return hits
+
+    def everything(self) -> Iterable[Hit]:
+        return map(self._hit, self._facts)
+
+    def forget(self, ids: Collection[str]) -> None:
+        gone = {id_ for id_ in ids if id_ in self._turns}
+        if not gone:
+            return
+        engine = self._current_engine()
+        derived = self._derived_from(gone)
+        self._index_is_current = False
+        engine.delete(fact.id for fact in derived)
+        self._engine = None
+        engine.close_and_scrub()
+        with self.state.transaction():
+            for id_ in gone:
+                self._turns.drop(id_)
+            for fact in derived:
+                self._facts.drop(fact.id)
+            kept = {fact.source_ids[0] for fact in self._facts if not fact.extracted}
+            for id_ in {id_ for fact in derived for id_ in fact.source_ids} - gone - kept:
+                self._keep(str(uuid.uuid4()), self._turns[id_])
+
+    def rows(self, limit: int) -> list[dict[str, Any]]:
+        return [fact.model_dump(mode="json") for fact in islice(self._facts.newest(), limit)]
+
+    def close(self) -> None:
+        if self._engine:
+            self._engine.close()
+        super().close()
+
+    @classmethod
+    def replay_cost(cls, settings: Settings) -> float:
+        return 1 / settings.section(Mem0Settings).messages_per_add
+
+    @classmethod
+    def mode(cls, settings: Settings, has_llm: bool) -> str | None:
+        signals = active_signals(settings.section(Mem0Settings))
+        if has_llm:
+            return "+".join(signals)
+        # mem0 links entities only to facts that it extracted.
+        return "no-llm, " + "+".join(name for name in signals if name != "entities")
+
+    def _current_engine(self) -> Engine:
+        if self._engine is None:
+            self._engine = Engine(self.data_dir, self.settings, self.embedder, self.llm)
+            latest = islice(filter(self._is_dialogue, self._turns.newest()), CONTEXT_MESSAGES)
+            self._engine.recall_messages(map(_message, reversed(list(latest))))
+        if not self._index_is_current:
+            indexed = self._engine.ids()
+            self._engine.delete([id_ for id_ in indexed if id_ not in self._facts])
+            self._engine.restore([fact for fact in self._facts if fact.id not in indexed])
+            self._index_is_current = True
+        return self._engine
+
+    def _is_dialogue(self, turn: Turn) -> bool:
+        return self.llm is not None and turn.role in ("user", "assistant")
+
+    def _extract(self, engine: Engine, turns: Sequence[Turn]) -> set[str]:
+        """Returns the messages that need not be kept word for word."""
+        if not turns:
+            return set()
+        sources, at = [turn.id for turn in turns], turns[0].at
+        for id_, text in engine.add(list(map(_message, turns)), at, infer=True).items():
+            self._facts.put(Fact(id=id_, text=text, source_ids=sources, at=at, extracted=True))
+        extracted = engine.models.extracted
+        if extracted is None:
+            return set()
+        if not self._config.keep_unextracted:
+            return set(sources)
+        return {turn.id for turn in turns if share_a_word(turn.content, " ".join(extracted))}
+
+    def _keep(self, id_: str, turn: Turn) -> None:
+        fact = Fact(id=id_, text=turn.line, source_ids=[turn.id], at=turn.at, extracted=False)
+        self._facts.put(fact)
+
+    def _derived_from(self, gone: set[str]) -> list[Fact]:
+        """The extractor also sees earlier messages and facts. So a fact goes if it stands on a
+        forgotten message, or holds a word that only forgotten messages held."""
+        extracted = [fact for fact in self._facts if fact.extracted]
+        words = {term for id_ in gone for term in text_terms(self._turns[id_].content)}
+        for turn in self._turns if extracted else ():
+            if turn.id not in gone:
+                words.difference_update(text_terms(turn.line))
+        return [
+            fact
+            for fact in self._facts
+            if not gone.isdisjoint(fact.source_ids)
+            or (fact.extracted and not words.isdisjoint(text_terms(fact.text)))
+        ]
+
+    def _hit(self, fact: Fact) -> Hit:
+        if fact.extracted:
+            return Hit(fact.text, fact.source_ids, id=fact.id)
+        return Hit(self._turns[fact.source_ids[0]].content, fact.source_ids)
+
+
+def _message(turn: Turn) -> Message:
+    """mem0 shows its extractor neither a message's name nor its time."""
+    return {"role": turn.role or "user", "content": f"[{turn.at:%Y-%m-%d %H:%M}] {turn.line}"}
