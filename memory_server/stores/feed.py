@@ -106,8 +106,9 @@ class Feed:
     def backlog(self, audiences: Sequence[Audience] | None = None) -> int:
         return sum(lane.backlog() for lane in self._of(audiences))
 
-    def last_error(self) -> Exception | None:
-        return next((lane.error for lane in self._of(None) if lane.error), None)
+    def last_error(self, audiences: Sequence[Audience] | None = None) -> Exception | None:
+        errors = (lane.error or lane.refusal for lane in self._of(audiences))
+        return next(filter(None, errors), None)
 
     def held_calls(self, audiences: Sequence[Audience] | None = None) -> int:
         """The LLM calls that unconfirmed replays would spend."""

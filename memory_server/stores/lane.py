@@ -21,7 +21,6 @@ log = logging.getLogger(__name__)
 
 _PAGE = 1000
 _TURN_SECONDS = 2  # then other audiences get a turn
-_TRIES_PER_RECORD = 2
 _TRIES_TO_OPEN = 3
 _DEFER_SECONDS = 1800  # a conversation that is silent for this long has ended
 
@@ -67,9 +66,12 @@ class Lane:
         self.instance: Instance | None = None
         self.wanted = False  # a question waits for it to open
         self.error: Exception | None = None
+        self.refusal: Exception | None = None  # why the last record was set aside
         self.retry_at = self._retry_aside_at = 0.0
-        self._failures = self._record_failures = self._aside_rounds = 0
-        self._singly_until = self._flushed_to = 0
+        self._failures = self._aside_rounds = self._flushed_to = 0
+        self._suspect: tuple[int, int] | None = None  # a delivery that was refused once
+        self._singly: set[int] = set()  # requests to deliver one record at a time
+        self._hung_on: set[int] = set()  # not worth another time-out before a restart
         self._deferred: Sequence[Change] = ()
         self._folder = setup.folder / str(audience.id)
         self._progress_file = self._folder / "progress.json"
@@ -170,7 +172,8 @@ class Lane:
         self.close()
         self._deferred = ()
         held = bool(self.progress.cursor and self.setup.llm_calls_per_message)
-        self.progress = Progress(built_at=self.setup.ledger.head(), held=held)
+        head, refused = self.setup.ledger.head(), self.progress.set_aside
+        self.progress = Progress(built_at=head, held=held, set_aside=refused)
         shutil.rmtree(self._folder, ignore_errors=True)
         (self._folder / self.progress.build).mkdir(parents=True)
         self._save()
@@ -191,7 +194,7 @@ class Lane:
         if not deferred or most == 1 or len(page) == _PAGE or not self._may_wait(deferred):
             deferred = []
         for request in _requests(changes[: len(changes) - len(deferred)]):
-            size = 1 if request[0].seq <= self._singly_until else most
+            size = 1 if request[0].batch in self._singly else most
             yield from chunks(request, size) if size and request[0].kind == "store" else [request]
         self._deferred = deferred
 
@@ -208,14 +211,14 @@ class Lane:
             if progress.durable:
                 self._save()
             try:
-                self._store(delivery, again)
+                self._store([c for c in delivery if c.seq not in progress.set_aside], again)
             except Unavailable:
                 raise
-            except Exception:
-                self._blame(delivery)
+            except Exception as error:
+                self._blame(delivery, error)
                 raise
         progress.cursor = last.seq
-        self._failures = self._record_failures = 0
+        self._failures = 0
         if progress.durable or not self.behind:
             self._save()
 
@@ -245,16 +248,18 @@ class Lane:
             return False
         return True
 
-    def _blame(self, delivery: Sequence[Change]) -> None:
+    def _blame(self, delivery: Sequence[Change], error: Exception) -> None:
         """Narrow a refused request down to one record, and set that aside."""
-        self._record_failures += 1
-        if self._record_failures < _TRIES_PER_RECORD:
+        span = (delivery[0].seq, delivery[-1].seq)
+        if span != self._suspect and not isinstance(error, Hung):
+            self._suspect = span
             return
-        self._record_failures = 0
         if len(delivery) > 1:
-            self._singly_until = delivery[-1].seq
+            self._singly.update(change.batch for change in delivery)
             return
-        [change] = delivery
+        [change], self.refusal = delivery, error
+        if isinstance(error, Hung):
+            self._hung_on.add(change.seq)
         self.progress.set_aside = {**self.progress.set_aside, change.seq: change.row}
         self.progress.cursor = change.seq
         self._retry_aside_at = time.monotonic() + 2
@@ -267,9 +272,12 @@ class Lane:
         self._aside_rounds += 1
         self._retry_aside_at = time.monotonic() + 2 ** min(self._aside_rounds, 12)
         for change in self.setup.ledger.changes_at(list(refused)[:_PAGE]):
+            if change.memory and change.seq in self._hung_on:
+                continue
             try:
                 self._store([change], again=True)
             except Hung:
+                self._hung_on.add(change.seq)
                 raise
             except Exception:
                 continue
