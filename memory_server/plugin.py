@@ -30,8 +30,9 @@ def memdock_settings() -> "list[type[Section]]":
 
 @hookimpl(tryfirst=True)
 def memdock_commands(cli: "Typer") -> None:
-    from memory_server.cli import keys, memories, server
+    from memory_server.cli import authoring, keys, memories, server
 
     server.register(cli)
     memories.register(cli)
     keys.register(cli)
+    authoring.register(cli)

@@ -1,0 +1,229 @@
+"""The checks of `memdock check`. They drive a store through the host, with no fallback."""
+
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+from memory_server.access import OWNER
+from memory_server.errors import MemdockError, SetupError
+from memory_server.host import Host
+from memory_server.query import Query
+from memory_server.settings import Settings
+
+_MODEL_SECONDS = 300
+_NOTES = {
+    "kayak": "The kayak is stored behind the greenhouse.",
+    "violin": "Her violin lesson moved to Thursday evening.",
+    "saffron": "The risotto needs saffron and a warm stock.",
+    "passport": "My passport expires next February.",
+    "mortgage": "We fixed the mortgage rate for five years.",
+    "telescope": "A telescope showed us the rings of Saturn.",
+    "marathon": "He ran the marathon in under four hours.",
+    "beehive": "The beehive gave nine jars of honey.",
+    "plumber": "The plumber replaced the kitchen tap.",
+    "chess": "She won the chess final with a rook sacrifice.",
+    "glacier": "We hiked across a glacier in Iceland.",
+    "printer": "The office printer is out of toner.",
+}
+_SCRIPTS = {
+    "图书馆": "明天下午去图书馆还书",
+    "温泉": "週末は家族と温泉に行きます",
+    "자전거": "주말에 자전거 타고 공원에 갑니다",
+    "библиотека": "Наша библиотека закрыта до пятницы",
+}
+
+
+class Failed(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Outcome:
+    check: str
+    problem: str | None
+    advice: str
+
+
+class Trial:
+    """A host over a scratch folder, with a namespace for each check."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self.namespace = "default"
+        self._start()
+
+    def _start(self) -> None:
+        self.host = Host(self._settings).__enter__()
+        self.host.embedder.wait(_MODEL_SECONDS)
+
+    def close(self) -> None:
+        self.host.__exit__()
+
+    def restart(self) -> None:
+        self.close()
+        self._start()
+        self.run("replay", confirm=True)
+
+    def run(self, operation: str, **values: Any) -> Any:
+        return self.host.run(operation, OWNER, {"namespace": self.namespace, **values})
+
+    def store(self, *texts: str) -> None:
+        for text in texts:
+            self.run("store", messages=[{"content": text, "id": text[:99]}], wait=False)
+        self.settle()
+
+    def settle(self) -> None:
+        store, timeout = self.host.stores.active, self._settings.store_timeout_seconds
+        for audience in self.host.access(OWNER, self.namespace).audiences():
+            end = time.monotonic() + timeout
+            while not store.wait(audience, 0.5, patient=True):
+                self.run("replay", confirm=True)
+                if store.feed and (error := store.feed.last_error([audience])):
+                    raise error
+                if time.monotonic() > end:
+                    raise Failed(f"it did not take the messages within {timeout:g} s")
+            if store.feed and store.feed.set_aside_rows([audience]):
+                raise store.feed.last_error([audience]) or Failed("store raised an error")
+
+    def ask(self, query: str, **values: Any) -> Any:
+        self.settle()
+        return self.run("retrieve", query=query, fallback=False, **{"top_k": 5, **values})
+
+    def holds(self, query: str, text: str, top_k: int = 5) -> bool:
+        items = self.ask(query, top_k=top_k)["items"]
+        return any(text in item["source_ids"] or query in item["content"] for item in items)
+
+    def expect(self, query: str, text: str, top_k: int = 5) -> None:
+        if not self.holds(query, text, top_k):
+            raise Failed(f"{query!r} did not find {text!r} in the top {top_k}")
+
+
+def one_memory(trial: Trial) -> None:
+    """Return a match even from a store of one. Plain IDF is zero or negative there."""
+    trial.store(_NOTES["kayak"])
+    trial.expect("kayak", _NOTES["kayak"])
+
+
+def recall_after_store(trial: Trial) -> None:
+    """Rank by the query in `retrieve`, and make a memory findable before `store` returns."""
+    trial.store(*_NOTES.values())
+    for word, note in _NOTES.items():
+        trial.expect(word, note)
+
+
+def restart(trial: Trial) -> None:
+    """With `durable = True`, save in `store` and load in `open`. Otherwise leave it False."""
+    trial.store(*list(_NOTES.values())[:3])
+    before = trial.ask("kayak")["memory_context"].count("kayak")
+    trial.restart()
+    trial.expect("kayak", _NOTES["kayak"])
+    if trial.ask("kayak")["memory_context"].count("kayak") > before:
+        raise Failed("a memory is there twice after a restart")
+
+
+def concurrency(trial: Trial) -> None:
+    """Finish all work before `store` returns, and keep state on `self`, not on the class."""
+
+    def store_and_ask(word: str) -> None:
+        trial.store(_NOTES[word])
+        trial.ask(word)
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(store_and_ask, _NOTES))
+    for word, note in _NOTES.items():
+        trial.expect(word, note)
+
+
+def isolation(trial: Trial) -> None:
+    """Keep state on `self` and under `data_dir`: each namespace has its own instance."""
+    trial.store("The safe's code word is marzipan.")
+    trial.namespace += "-other"
+    trial.store(_NOTES["violin"])
+    if "marzipan" in _own_words(trial, "marzipan"):
+        raise Failed("one namespace's memory reached another's instance")
+
+
+def forgetting(trial: Trial) -> None:
+    """In `forget`, drop the memory and all that was derived from it, on disk too. Or remove
+    `forget`, and the host rebuilds the store."""
+    trial.store(*list(_NOTES.values())[:4])
+    trial.expect("saffron", _NOTES["saffron"])
+    trial.run("forget", id=_NOTES["saffron"])
+    for when in ("after forget", "after a restart"):
+        if "saffron" in _own_words(trial, "saffron"):
+            raise Failed(f"a forgotten memory is still there {when}")
+        trial.expect("kayak", _NOTES["kayak"])
+        if when == "after forget":
+            trial.restart()
+
+
+def other_scripts(trial: Trial) -> None:
+    """Match words with `\\w`, not `[a-z]`, and cut Chinese and Japanese into characters or
+    pairs, as they have no spaces."""
+    name = trial.namespace
+    for word, note in _SCRIPTS.items():
+        trial.namespace = f"{name}-{word}"
+        trial.store(note, *list(_NOTES.values())[:4])
+        trial.expect(word, note, top_k=3)
+
+
+def size_cap(trial: Trial) -> None:
+    """Return the text that matched, or the whole message: the host cuts it to size."""
+    filler = "The meeting went on about budgets and schedules. " * 60
+    trial.store(f"The lighthouse keeper is on leave. {filler}", *list(_NOTES.values())[:3])
+    context = trial.ask("lighthouse keeper", max_chars=600, top_k=2)["memory_context"]
+    if len(context) > 600 or "lighthouse" not in context:
+        raise Failed("a context of 600 characters does not show the match in a long message")
+
+
+def odd_queries(trial: Trial) -> None:
+    """Treat the query as text: never pass it to a regular expression or a query parser."""
+    trial.store(_NOTES["kayak"])
+    for query in ('"kayak', "kayak AND NOT (", "*", "[?\\", "'; --", "🙂"):
+        trial.ask(query)
+
+
+def _own_words(trial: Trial, query: str) -> str:
+    """What the store itself returns, before the host has checked it against the ledger."""
+    shown = trial.ask(query)["memory_context"]
+    if feed := trial.host.stores.active.feed:
+        [audience] = trial.host.access(OWNER, trial.namespace).audiences()
+        shown += feed.ask(audience, lambda store: repr(store.retrieve(Query(query))), 60)
+    return str(shown)
+
+
+CHECKS: tuple[Callable[[Trial], None], ...] = (
+    one_memory,
+    recall_after_store,
+    restart,
+    concurrency,
+    isolation,
+    forgetting,
+    other_scripts,
+    size_cap,
+    odd_queries,
+)
+
+
+def check_store(settings: Settings) -> Iterator[Outcome]:
+    trial = Trial(settings)
+    try:
+        for check in CHECKS:
+            trial.namespace, problem = check.__name__, None
+            advice = " ".join((check.__doc__ or "").split())
+            try:
+                check(trial)
+            except SetupError:
+                raise
+            except Failed as failure:
+                problem = str(failure)
+            except Exception as error:
+                cause = error.__cause__ if isinstance(error, MemdockError) else None
+                problem = "".join(traceback.format_exception(cause or error, limit=-2)).rstrip()
+                advice = "Handle that error."
+            yield Outcome(check.__name__.replace("_", " "), problem, advice)
+    finally:
+        trial.close()

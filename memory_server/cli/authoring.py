@@ -1,0 +1,63 @@
+"""`memdock new` and `memdock check`."""
+
+import os
+import re
+import tempfile
+import textwrap
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from memory_server.errors import BadRequest
+
+_STARTER = Path(__file__).parent.parent / "authoring" / "starter.py"
+
+
+def register(cli: typer.Typer) -> None:
+    cli.command()(new)
+    cli.command()(check)
+
+
+def new(name: Annotated[str, typer.Argument(help="Such as my_memory.")]) -> None:
+    """Write a working memory class to NAME.py."""
+    path = Path(name.removesuffix(".py") + ".py")
+    class_name = "".join(part[:1].upper() + part[1:] for part in re.split("[-_]", path.stem))
+    if not class_name.isidentifier():
+        raise BadRequest("A name has letters, digits and underscores, and starts with a letter")
+    if path.exists():
+        raise BadRequest(f"{path} exists; choose another name")
+    if class_name in ("Memory", "Store", "Hit", "Query") or not class_name.endswith("Memory"):
+        class_name += "Memory"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(_STARTER.read_text().replace("StarterMemory", class_name))
+    print(f"Wrote {path}. Next:")
+    print(f"  memdock check {path}")
+    print(f"  memdock bench --stores hybrid_memory,{path}")
+    print(f"  memdock serve --store {path}")
+
+
+def check(
+    store: Annotated[str, typer.Argument(help="A registered name, a module or a .py file.")],
+    class_name: Annotated[str, typer.Option("--class", help="Where it defines several.")] = "",
+    llm: Annotated[bool, typer.Option("--llm", help="Let it call the configured LLM.")] = False,
+) -> None:
+    """Run the conformance checks on a store, in a scratch folder."""
+    import logging
+
+    from memory_server.authoring.conformance import check_store
+    from memory_server.settings import Settings
+
+    logging.disable(logging.WARNING)
+    left_out = ("MEMORY_SHADOW_STORES", "MEMORY_DATABASE_URL", *(() if llm else ("MEMORY_LLM_",)))
+    variables = {name: value for name, value in os.environ.items() if not name.startswith(left_out)}
+    variables |= {"MEMORY_STORE_MODULE": store, "MEMORY_STORE_CLASS": class_name}
+    failed = 0
+    with tempfile.TemporaryDirectory(prefix="memdock-check-", ignore_cleanup_errors=True) as folder:
+        for outcome in check_store(Settings.read({**variables, "MEMORY_DATA_DIR": folder})):
+            print(f"{'FAIL' if outcome.problem else 'ok':5} {outcome.check}", flush=True)
+            if outcome.problem:
+                failed += 1
+                print(textwrap.indent(f"{outcome.problem}\nTo fix: {outcome.advice}", " " * 6))
+    print(f"{store} failed {failed} of the checks." if failed else f"{store} passed every check.")
+    raise typer.Exit(bool(failed))
