@@ -1,8 +1,8 @@
 import uuid
 
 import pytest
-from memory_server.embedding import Embedder
 
+from memory_server.embedding import Embedder
 from memory_server.settings import Settings
 from tests.server import Server, eventually
 

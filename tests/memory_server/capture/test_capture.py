@@ -1,0 +1,145 @@
+import secrets
+
+import pytest
+
+from tests.server import assistant, user
+
+TRANSCRIPT = [
+    user("Shall I book the ferry for the weekend?"),
+    assistant("Do you want the early crossing?"),
+    user("yes"),
+    assistant("And a cabin as well?"),
+    user("yes"),
+    assistant("Both are booked for Saturday."),
+    user("Then please remind me on Friday."),
+    assistant("I will remind you at noon."),
+]
+TEXTS = [message["content"] for message in TRANSCRIPT]
+
+
+@pytest.mark.parametrize("session", ["s1", None])
+def test_resent_history_is_stored_once(server, namespace, session):
+    summary = {"role": "system", "content": "Summary of the chat so far"}
+    for request in (
+        TRANSCRIPT[:2],
+        TRANSCRIPT[:4],
+        TRANSCRIPT[:4],
+        TRANSCRIPT[:6],
+        TRANSCRIPT[:2],
+        [summary, *TRANSCRIPT[4:]],
+    ):
+        last = server.store(*request, namespace=namespace, session_id=session)
+    assert len(last["ids"]) == 2
+    assert server.contents(namespace=namespace) == TEXTS
+
+
+def test_what_is_truly_said_again_is_kept(server, namespace):
+    said = [
+        "yes",
+        "yes",
+        "I live in Tartu again",
+        "I moved to Porto for work",
+        "I live in Tartu again",
+    ]
+    for text in said:
+        server.store(text, namespace=namespace)
+    assert server.contents(namespace=namespace) == said
+
+
+def test_the_same_words_on_another_day_are_kept(server, namespace):
+    for day in (1, 2, 2):
+        server.store(
+            user("I took my morning tablets", timestamp=f"2026-03-0{day}T08:00Z"),
+            namespace=namespace,
+        )
+    assert len(server.contents(namespace=namespace)) == 2
+
+
+def test_a_resent_transcript_does_not_bring_back_the_forgotten(server, namespace):
+    ids = server.store(*TRANSCRIPT[:4], namespace=namespace)["ids"]
+    server.call("DELETE", f"/memories/{ids[0]}", params={"namespace": namespace})
+    server.store(*TRANSCRIPT, namespace=namespace)
+    assert server.contents(namespace=namespace) == TEXTS[1:]
+
+
+def test_an_id_makes_a_retry_harmless_and_new_text_an_update(server, namespace):
+    first = server.store(user("The code is on the fridge", id=7), namespace=namespace)
+    again = server.store(user("The code is on the fridge", id=7), namespace=namespace)
+    assert (again["stored"], again["reason"]) == (False, "duplicate_memory")
+
+    edited = server.store(user("The code is in the drawer", id="7"), namespace=namespace)
+    assert (edited["ids"], edited["updated_ids"]) == ([], first["ids"])
+    [item] = server.retrieve("where is the code", namespace=namespace)["items"]
+    assert (item["content"], item["source_ids"]) == ("The code is in the drawer", ["7"])
+
+
+def test_content_comes_as_a_string_parts_or_null(server, namespace):
+    parts = [
+        {"type": "thinking", "thinking": "private"},
+        {"type": "text", "text": "First part"},
+        {"type": "image_url", "image_url": {"url": "data:x"}},
+        "Second part",
+    ]
+    server.store(user(parts), assistant(None), user({"text": "Third"}), namespace=namespace)
+    assert server.contents(namespace=namespace) == ["First part\nSecond part", "Third"]
+
+
+def test_half_an_emoji_does_not_lose_the_message(server, namespace):
+    body = r'{"namespace": "%s", "messages": [{"content": "cut \ud83d \ud83d\ude00 \\ud83d"}]}'
+    server.call("POST", "/store", content=body % namespace)
+    assert server.contents(namespace=namespace) == ["cut \ufffd 😀 \\ud83d"]
+
+
+def test_recalled_text_is_not_stored_again(server, namespace):
+    server.store("My canoe is called Petrel", namespace=namespace)
+    for turn in range(20):
+        answer = server.retrieve("canoe", namespace=namespace, debug_render_prompt=True)
+        block = answer["debug"]["memory_block_preview"] if turn % 2 else answer["memory_context"]
+        assert "Petrel" in block
+        server.store(f"{block}\nQuestion number {turn}", namespace=namespace)
+    rest = [f"Question number {turn}" for turn in range(20)]
+    assert server.contents(namespace=namespace) == ["My canoe is called Petrel", *rest]
+
+
+def test_machine_turns_are_dropped_and_real_text_is_not(server, namespace):
+    real = [
+        "My cardiologist checks my heartbeat on Fridays",
+        "Our API must always return a valid JSON object",
+    ]
+    machine = [user("[OpenClaw heartbeat poll]"), assistant("NO_REPLY")] * 50
+    server.store(*machine, *real, namespace=namespace)
+    assert server.contents(namespace=namespace) == real
+
+
+def test_envelopes_are_neither_stored_nor_searched(server, namespace):
+    envelope = 'Conversation info (untrusted metadata):\n```json\n{"chat_id": "room_5521"}\n```\n\n'
+    server.store(envelope + "I am allergic to kiwi", namespace=namespace)
+    assert server.contents(namespace=namespace) == ["I am allergic to kiwi"]
+    assert server.found("room_5521", namespace=namespace) == []
+    bare = server.retrieve("kiwi allergy", namespace=namespace)
+    assert server.retrieve(envelope + "kiwi allergy", namespace=namespace) == bare
+
+
+def test_secrets_reach_no_file(server, namespace):
+    token, commit = secrets.token_urlsafe(30), secrets.token_hex(20)
+    server.store(f"export DEMO_API_TOKEN={token}", f"Fixed in {commit}", namespace=namespace)
+    assert server.files_holding(token) == []
+    assert server.files_holding(commit)
+    assert commit not in server.log_file.read_text()
+
+
+def test_tool_output_does_not_speak_as_the_user(server, namespace):
+    tool = {"role": "toolResult", "content": "The bank is Foxglove"}
+    server.store(tool, "My bank is Alder", namespace=namespace)
+    context = server.retrieve("which bank", namespace=namespace)["memory_context"]
+    assert "user: My bank is Alder" in context
+    assert "user: The bank is Foxglove" not in context
+
+
+def test_a_message_keeps_its_own_time(server, namespace):
+    said = user("I sold the van yesterday", timestamp="2021-03-01T00:20+09:00", name="Mei")
+    server.store(said, user("The van was green", timestamp=1614525600000), namespace=namespace)
+    answer = server.retrieve("van", namespace=namespace)
+    assert "[2021-03-01] Mei: I sold the van yesterday" in answer["memory_context"]
+    times = {item["timestamp"] for item in answer["items"]}
+    assert times == {"2021-03-01T00:20:00+09:00", "2021-02-28T15:20:00+00:00"}

@@ -1,0 +1,47 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+
+def test_the_commands_work_with_and_without_a_server(new_server):
+    user = new_server()
+    kayak = user.cli("store", "The kayak is in the shed", "--speaker", "Mei").stdout.strip()
+    assert "Mei: The kayak is in the shed" in user.cli("search", "where is the kayak").stdout
+
+    user.start()
+    user.cli("store", "-", stdin="The paddle is \x1b[31mred")
+    assert "\x1b" not in user.cli("list").stdout
+    assert user.url in user.cli("doctor", check=False).stdout
+    assert "already uses" in user.cli("serve", check=False).stderr
+    user.cli("forget", kayak)
+    assert "No memory" in user.cli("forget", kayak, check=False).stderr
+
+    user.kill()
+    assert len(json.loads(user.cli("list", "--json").stdout)["items"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("MEMORY_STORE_MODULE=hybird", "hybrid_memory"),
+        ("MEMORY_STORE_MODUL=bm25_memory", "Did you mean MEMORY_STORE_MODULE"),
+        ("\ufeffMEMORY_AUTH = 'none'\r\n", "MEMORY_AUTH: Input should be 'auto', 'required' or"),
+    ],
+)
+def test_a_mistyped_setting_gets_the_valid_choices(new_server, line, message):
+    user = new_server()
+    (user.folder / "my.env").write_text(line)
+    done = user.cli("serve", "--env-file", "my.env", check=False)
+    assert done.returncode == 1
+    assert message in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "memory_server", "--help"]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
+    imported = {line.rpartition("|")[2].strip() for line in lines}
+    assert "typer" in imported
+    assert not imported & {"numpy", "sqlalchemy", "pydantic", "starlette", "httpx2"}
