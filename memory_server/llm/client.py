@@ -15,7 +15,7 @@ from memory_server.errors import MemdockError
 from memory_server.llm import providers
 from memory_server.llm.cache import ReplyCache
 from memory_server.llm.providers import BadReply, Busy, Message, Reply, Request, TimedOut
-from memory_server.llm.replies import ModelT, parse, without_thinking
+from memory_server.llm.replies import ModelT, parse, shape_of, without_thinking
 from memory_server.llm.settings import LLMSettings
 from memory_server.llm.usage import Meter, Usage, today
 from memory_server.settings import Settings
@@ -86,7 +86,7 @@ class LLM:
         max_tokens: int | None = None,
     ) -> ModelT:
         """Ask for a JSON object, repair the reply and check it against the schema."""
-        shape = schema.model_json_schema()
+        shape = shape_of(schema)
         request = Request(_messages(prompt, system, shape), temperature, max_tokens, shape)
         return self._ask(request, lambda text: parse(text, schema))
 
@@ -104,7 +104,7 @@ class LLM:
         max_tokens: int | None = None,
     ) -> str:
         """MemCraft's call: the schema is only shown to the model, and the reply is text."""
-        shape = schema.model_json_schema() if isinstance(schema, type) else schema
+        shape = shape_of(schema) if isinstance(schema, type) else schema
         return self.complete(
             _messages(messages, None, shape), temperature=temperature, max_tokens=max_tokens
         )
@@ -155,11 +155,11 @@ class LLM:
         with shared.slots:
             shared.meter.reserve(day, self._caller)
             try:
-                return shared.provider.send(request)
+                return shared.provider.ask(request)
             except MemdockError as error:
                 shared.last_failure = error.message
                 # An outage must not use up the cap.
-                refund = 0 if isinstance(error, TimedOut) else -1
+                refund = 0 if isinstance(error, TimedOut | BadReply) else -1
                 shared.meter.add(day, self._caller, calls=refund, failures=1)
                 raise
 

@@ -5,7 +5,7 @@ import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from types import ModuleType
 from typing import Any
@@ -41,6 +41,10 @@ class TimedOut(Unavailable):
     """No reply came, though the provider may bill the call."""
 
 
+class _Refused(Unavailable):
+    """A refusal that may be of this prompt, or of every prompt."""
+
+
 @dataclass(frozen=True)
 class Request:
     messages: Sequence[Message]
@@ -60,6 +64,14 @@ class Provider(ABC):
     def __init__(self, settings: LLMSettings) -> None:
         self.settings = settings
         self.model = settings.model or "openclaw"
+
+    def ask(self, request: Request) -> Reply:
+        try:
+            return self.send(request)
+        except _Refused:
+            # If a harmless prompt passes, this one must not hold up those behind it.
+            self.send(replace(request, messages=[{"role": "user", "content": "Reply: JSON {}"}]))
+            raise BadReply("The LLM refused a prompt") from None
 
     @abstractmethod
     def send(self, request: Request) -> Reply: ...
@@ -111,10 +123,10 @@ def _status_error(error: Any) -> MemdockError:
     detail = str(error).lower()
     if status == 402 or "credit balance" in detail:
         return Unavailable(f"{answered}; the account is out of credit")
-    about_this_text = ("context", "too long", "too large", "tokens", "content", "policy")
-    if status == 413 or (status in (400, 422) and any(word in detail for word in about_this_text)):
-        return BadReply(f"{answered}: the prompt is too long for the model, or was filtered")
-    return Unavailable(f"{answered}; check MEMORY_LLM_BASE_URL and MEMORY_LLM_MODEL")
+    if status == 413 or (status == 400 and ("context" in detail or "too long" in detail)):
+        return BadReply(f"{answered}: the prompt is too long for the model")
+    kind = _Refused if status in (400, 422) else Unavailable
+    return kind(f"{answered}; check MEMORY_LLM_BASE_URL and MEMORY_LLM_MODEL")
 
 
 class OpenAICompatible(Provider):

@@ -7,11 +7,29 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
+from pydantic.json_schema import GenerateJsonSchema
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
 
 MAX_STARTS = 16  # opening braces tried
 MAX_REPAIR_CHARS = 20_000
+
+
+class _PlainSchema(GenerateJsonSchema):
+    """Small models copy titles and defaults into their replies, and skip optional fields."""
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+    def field_is_required(self, field: Any, total: bool) -> bool:
+        return True
+
+    def default_schema(self, schema: Any) -> dict[str, Any]:
+        return self.generate_inner(schema["schema"])
+
+
+def shape_of(schema: type[BaseModel]) -> dict[str, Any]:
+    return schema.model_json_schema(schema_generator=_PlainSchema)
 
 
 def without_thinking(text: str) -> str:

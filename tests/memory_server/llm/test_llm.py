@@ -175,6 +175,15 @@ def test_an_overlong_prompt_is_a_bad_reply_and_is_not_quoted(connect, model, cap
     assert "secret" not in str(caught.value) + caplog.text
 
 
+def test_a_refused_prompt_is_told_from_a_refused_setup(connect, model):
+    model.on("forbidden", Status(400))
+    with pytest.raises(BadReply):
+        connect().complete("forbidden")
+    model.default = Status(400)
+    with pytest.raises(Unavailable, match="MEMORY_LLM_MODEL"):
+        connect().complete("hi")
+
+
 def test_an_option_refused_by_name_is_dropped_for_good(connect, model):
     llm = connect()
     model.queue(Status(400, "Unsupported value: 'temperature'"))
