@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from baselines.bm25_memory.okapi import LiveOkapi
-from baselines.common.base import Baseline, Turn
+from baselines.common.base import Baseline, Turn, share_a_word
 from baselines.common.state import Record
 from baselines.settings import BM25Settings
 from memory_server.query import Hit, Query
@@ -116,12 +116,13 @@ class BM25Memory(Baseline):
             return []
         task = self.options.get("compress_prompt") or self.settings.compress_prompt or COMPRESS
         note = self.ask(task, {"messages": [turn.for_prompt for turn in turns]}, Compression, 0)
-        if note is None:
+        text = f"{note.summary}\n{note.compressed_memory}".strip() if note else ""
+        if note is None or not share_a_word(text, " ".join(turn.content for turn in turns)):
             return []
         return [
             Document(
                 id=f"note-{turns[0].id}",
-                content=f"{note.summary}\n{note.compressed_memory}".strip(),
+                content=text,
                 search_terms=" ".join(note.tags),
                 source_ids=[turn.id for turn in turns],
                 at=turns[0].at,

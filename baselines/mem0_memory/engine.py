@@ -4,6 +4,7 @@ import hashlib
 import logging
 import os
 import sqlite3
+import warnings
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
@@ -49,6 +50,7 @@ def _import_mem0(settings: Settings, signals: Collection[str]) -> Any:
     os.environ.update(MEM0_TELEMETRY="False", ORT_DISABLE_TELEMETRY="1")
     os.environ.update(MEM0_DIR=str(settings.data_dir / "mem0"))
     logging.getLogger("mem0").setLevel(logging.CRITICAL)  # its warnings quote memories
+    warnings.filterwarnings("ignore", "Payload indexes have no effect")
     import mem0
     from mem0.utils import spacy_models
 

@@ -31,12 +31,13 @@ def test_the_rarer_word_wins_among_two_memories(drive):
 
 def test_a_compressed_note_is_indexed_beside_its_messages(drive, model):
     store = drive(BM25Memory)
-    model.default = {"summary": "A purchase.", "compressed_memory": "Has Petrel.", "tags": ["boat"]}
+    model.default = {"summary": "Bought one.", "compressed_memory": "Has Petrel.", "tags": ["boat"]}
     store.store.options = {"compress_prompt": "Be terse."}
     ids = store.exchange("I bought a canoe")
     [note] = store.hits("boat")
-    assert (note.content, note.source_ids) == ("A purchase.\nHas Petrel.", ids)
+    assert (note.content, note.source_ids) == ("Bought one.\nHas Petrel.", ids)
     assert store.sources("canoe") == ids[:1]
     assert len(model.asked("Be terse.")) == 1
+    store.say("The model ignores this")
     store.open(MEMORY_BM25_COMPRESS=False).say("I sold it")
-    assert len(model.requests) == 1
+    assert (len(model.requests), len(store.hits("boat"))) == (2, 1)
