@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Select, and_, bindparam, func, select
 from memory_server.ledger.database import Database
 from memory_server.ledger.rows import LIVE, MEMORY_COLUMNS, chunks, select_memories, to_memory
 from memory_server.ledger.tables.memories import audiences, changes, memories
-from memory_server.ledger.transaction import Transaction
+from memory_server.ledger.transaction import Transaction, Watcher
 from memory_server.records import Audience, Change, Memory
 
 _AUDIENCES = select(*(audiences.c[name] for name in Audience.__slots__))
@@ -37,6 +37,7 @@ class Ledger:
 
     def __init__(self, database: Database) -> None:
         self.database = database
+        self.watchers: list[Watcher] = []
         self._subscribers: list[Callable[[], None]] = []
 
     @contextmanager
@@ -49,7 +50,7 @@ class Ledger:
     ) -> Iterator[Transaction]:
         """One batch of the feed. `actor` and `run_id` go into the history of what it changes."""
         with self.database.write() as connection:
-            transaction = Transaction(connection, actor, run_id, options)
+            transaction = Transaction(connection, actor, run_id, options, self.watchers)
             yield transaction
             transaction.publish()
         if transaction.seq:

@@ -6,7 +6,7 @@ import uuid
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol
 
 from sqlalchemy import Connection, Select, bindparam, delete, func, insert, select, update
 
@@ -57,6 +57,15 @@ def content_hash(content: str) -> str:
     return hashlib.sha256(content.encode()).hexdigest()[:32]
 
 
+class Watcher(Protocol):
+    """Keeps what depends on a memory in step with it, inside the same transaction."""
+
+    def changed(self, transaction: "Transaction", old: Memory, new: Memory) -> bool:
+        """Returns whether it may have changed the memory further."""
+
+    def purging(self, transaction: "Transaction", rows: Collection[int]) -> None: ...
+
+
 class Transaction:
     def __init__(
         self,
@@ -64,7 +73,9 @@ class Transaction:
         actor: str | None,
         run_id: str | None,
         options: dict[str, Any] | None,
+        watchers: Sequence[Watcher] = (),
     ) -> None:
+        self._watchers = watchers
         self.connection = connection
         self.now = time.time()
         self.seq = 0  # of its last change, once published
@@ -145,6 +156,9 @@ class Transaction:
         if "content" in before or new.audience_id != old.audience_id or new.deleted_at is not None:
             for derived in self.find(_DERIVED.where(LIVE), {"row": old.row}):
                 self.delete(derived, "source changed")
+        for watcher in self._watchers:
+            if watcher.changed(self, old, new):
+                [new] = self.find(_BY_ROW, {"row": old.row})
         return new
 
     def delete(self, memory: Memory, reason: str = "delete") -> Memory:
@@ -166,6 +180,8 @@ class Transaction:
     def purge(self, rows: Collection[int]) -> None:
         """Remove memories for good, with their history and what was derived from them."""
         for part in chunks(rows):
+            for watcher in self._watchers:
+                watcher.purging(self, part)
             made = select(derivations.c.memory_row).where(derivations.c.source_row.in_(part))
             derived = self.connection.scalars(made).all()
             for memory in self.find(select_memories(memories.c.row.in_(part), LIVE)):
