@@ -10,6 +10,7 @@ from memory_server.access.keys import Keys
 from memory_server.embedding import Embedder
 from memory_server.errors import NotFound
 from memory_server.hooks import load_plugins
+from memory_server.knowledge import Upkeep
 from memory_server.ledger import Database, Ledger
 from memory_server.ledger.tables.memories import audiences
 from memory_server.llm import open_llm
@@ -41,6 +42,7 @@ class Host:
         self.embedder = Embedder(settings)
         self.database = Database(settings.data_dir)
         self.ledger = Ledger(self.database)
+        self.ledger.watchers.append(Upkeep())
         self.keys = Keys(self.database)
         self.llm = open_llm(settings, self.database.engine)
         self.index = SearchIndex(settings.data_dir / "index", self.ledger, self.embedder)

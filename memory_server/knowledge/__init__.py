@@ -1,0 +1,35 @@
+"""What memories say: their entities, triples, repeats and conflicts."""
+
+from memory_server.knowledge.enrichment import enrich
+from memory_server.knowledge.graph import GRAPH_BOOST, Notes, expand, notes
+from memory_server.knowledge.judging import judge_pairs, near_duplicate, similar_pairs
+from memory_server.knowledge.linking import Links, link_entities
+from memory_server.knowledge.pairs import Pair, flag, flagged, pair, pair_id, reopen, resolve
+from memory_server.knowledge.supersession import supersede
+from memory_server.knowledge.verdicts import Verdict, judge
+from memory_server.knowledge.writing import Upkeep, record
+
+__all__ = [
+    "GRAPH_BOOST",
+    "Links",
+    "Notes",
+    "Pair",
+    "Upkeep",
+    "Verdict",
+    "enrich",
+    "expand",
+    "flag",
+    "flagged",
+    "judge",
+    "judge_pairs",
+    "link_entities",
+    "near_duplicate",
+    "notes",
+    "pair",
+    "pair_id",
+    "record",
+    "reopen",
+    "resolve",
+    "similar_pairs",
+    "supersede",
+]

@@ -1,0 +1,60 @@
+"""Splitting a long memory into parts that cite it."""
+
+import re
+from typing import Any
+
+from memory_server.ledger.rows import LIVE, select_memories
+from memory_server.ledger.tables.memories import derivations, memories
+from memory_server.ledger.transaction import Transaction
+from memory_server.records import Memory
+
+LONG_CHARS = 2000
+PART_CHARS = 600
+SOURCE = "auto_chunk"
+INHERITED = ("memory_type", "weight", "status", "valid_from", "valid_until", "expires_at")
+_PLACE = ("tenant", "namespace", "visibility", "fleet_id", "agent_id")
+_PART = re.compile(
+    rf"\S.{{0,{PART_CHARS}}}\Z"
+    rf"|\S.{{80,{PART_CHARS}}}?(?=\n\s*\n)"
+    rf"|\S.{{0,{PART_CHARS}}}(?:[.!?](?=\s)|[。！？\n])"
+    rf"|\S.{{0,{PART_CHARS}}}(?=\s)"
+    rf"|\S.{{0,{PART_CHARS}}}",
+    re.S,
+)
+
+
+def beside(memory: Memory, content: str, **fields: Any) -> Memory:
+    """A new memory for the same readers."""
+    return Memory(content=content, **{name: getattr(memory, name) for name in _PLACE}, **fields)
+
+
+def split(text: str) -> list[str]:
+    """The text's own words, cut at a paragraph, a sentence or a space where there is one."""
+    return [part.strip() for part in _PART.findall(text)]
+
+
+def add_parts(transaction: Transaction, parent: Memory) -> list[Memory]:
+    texts = split(parent.content) if len(parent.content) > LONG_CHARS else []
+    inherited = {name: getattr(parent, name) for name in (*INHERITED, "source_uri", "run_id")}
+    origin = {"source": SOURCE, "parent_memory_id": parent.id}
+    parts = [
+        beside(parent, text, source=SOURCE, metadata={**origin, "chunk_index": at}, **inherited)
+        for at, text in enumerate(texts)
+    ]
+    transaction.add(parts)
+    for part in parts:
+        transaction.derive(part, [parent.row])
+    marks = {"auto_chunked": bool(parts), "child_count": len(parts)}
+    transaction.update(parent, SOURCE, metadata=parent.metadata | marks)
+    return parts
+
+
+def pass_down(transaction: Transaction, old: Memory, new: Memory) -> None:
+    """Parts are outdated, archived or expired with their parent."""
+    changed = {n: getattr(new, n) for n in INHERITED if getattr(new, n) != getattr(old, n)}
+    parts = select_memories(LIVE, memories.c.source == SOURCE).join(
+        derivations,
+        (derivations.c.memory_row == memories.c.row) & (derivations.c.source_row == new.row),
+    )
+    for part in transaction.find(parts) if changed else ():
+        transaction.update(part, SOURCE, **changed)

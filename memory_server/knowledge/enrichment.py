@@ -1,0 +1,124 @@
+"""A type, title, weight, dates and PII flags for a memory whose writer left them out."""
+
+import re
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any
+
+from sqlalchemy import select
+
+from memory_server.capture.secrets import redact
+from memory_server.ledger.tables.memories import revisions
+from memory_server.ledger.transaction import Transaction
+from memory_server.records import Memory
+
+if TYPE_CHECKING:
+    from memory_server.host import Host
+
+REASON = "enrichment"
+FIELDS = ("memory_type", "title", "weight")
+NOTES = ("summary", "dates", "contains_pii", "pii_types")  # kept in the metadata
+TITLE_CHARS = 80
+
+_TYPES = {
+    "decision": r"\b(?<!not )(?<!n't )(?:decided|chose|agreed to|settled on|opted)\b|决定",
+    "task": r"^(?:todo|to-do|task|action item)\b|\b(?:need to|remind me to)\b|待办|提醒我",
+    "plan": r"^(?:plan:|(?:phase|step) 1\b)|\b(?:plans?|planning) to\b|计划|打算",
+    "preference": r"\b(?:prefers?|likes|dislikes?|hates?|favou?rite|I like)\b|喜欢|偏好|讨厌",
+    "action": r"^(?:started|starting|working on)\b|^正在",
+    "episode": r"^(?:deployed|released|shipped|met|fixed|migrated|yesterday)\b|^昨天",
+}
+_TYPE_CUES = [(kind, re.compile(cue, re.I)) for kind, cue in _TYPES.items()]
+_URGENT = re.compile(r"^(?:important|critical|urgent|warning)\b|\ballergic to\b|^重要|过敏", re.I)
+_FIRST_SENTENCE = re.compile(r"(?<!\bDr)(?<!\bMr)(?<!\bMs)(?<!\b\w)[.!?](?:\s|$)|[。！？\n]")
+_PII = {
+    "email": re.compile(r"[\w.+-]@[\w-]{1,63}\.[A-Za-z]{2}"),
+    "phone": re.compile(
+        r"(?<![\d.-])(?:\+\d{1,3}(?:[ ()-]{0,2}\d){7,12}|\(?\d{3}\)?[ -]\d{3}-\d{4}"
+        r"|1[3-9]\d{9})(?!\d)"
+    ),
+    "national_id": re.compile(r"(?<![\d-])(?:\d{3}-\d\d-\d{4}|\d{6}(?:19|20)\d{9}[\dX])(?![\d-])"),
+    "iban": re.compile(r"\b[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){3,7}(?: ?\d{1,3})?\b"),
+}
+_CARD = re.compile(r"(?<![\d-])[3-6](?:[ -]?\d){14,15}(?!\d)")
+
+
+def enrich(host: "Host", memory: Memory, given: Collection[str]) -> None:
+    """Fill in a memory that is about to be written. `given` names the fields that stay."""
+    inferred = [name for name in FIELDS if name not in given]
+    inferred += [name for name in NOTES if name not in memory.metadata]
+    record = {"mode": "rules", "inferred": inferred, "llm_pending": host.llm is not None}
+    for name, value in _fields(memory, _by_rules(memory), record).items():
+        setattr(memory, name, value)
+
+
+def enrich_again(transaction: Transaction, memory: Memory) -> None:
+    """After an edit, nothing inferred from the old text remains."""
+    if (record := enrichment_of(memory)) is not None:
+        pending = bool(record.get("llm_pending")) or record.get("mode") == "llm"
+        guesses = _by_rules(memory)
+        del guesses["weight"], guesses["memory_type"]
+        revise(transaction, memory, guesses, mode="rules", llm_pending=pending)
+
+
+def revise(transaction: Transaction, memory: Memory, guesses: dict[str, Any], **state: Any) -> None:
+    """Apply guesses to what was inferred and has not been set by anyone since."""
+    edits = select(revisions.c.before).where(
+        revisions.c.memory_row == memory.row, revisions.c.reason != REASON
+    )
+    edited: set[str] = set()
+    for before in transaction.connection.scalars(edits):
+        edited.update(before)
+        if (was := before.get("metadata")) is not None:
+            edited.update(name for name in NOTES if was.get(name) != memory.metadata.get(name))
+    record = enrichment_of(memory) or {}
+    inferred = [name for name in record.get("inferred", ()) if name not in edited]
+    record = {**record, **state, "inferred": inferred}
+    transaction.update(memory, REASON, **_fields(memory, guesses, record))
+
+
+def enrichment_of(memory: Memory) -> dict[str, Any] | None:
+    """Callers can write the metadata, so its shape is checked."""
+    record = memory.metadata.get(REASON)
+    if not isinstance(record, dict) or not isinstance(record.get("inferred"), list):
+        return None
+    return record | {"inferred": [name for name in FIELDS + NOTES if name in record["inferred"]]}
+
+
+def pii_types(text: str) -> list[str]:
+    found = [kind for kind, pattern in _PII.items() if pattern.search(text)]
+    return found + ["payment_card"] * any(map(_passes_luhn, _CARD.findall(text)))
+
+
+def shortened(text: str, size: int = TITLE_CHARS) -> str:
+    text = " ".join(text[: size * 4].split())
+    return text if len(text) <= size else (text[:size].rpartition(" ")[0] or text[: size - 1]) + "…"
+
+
+def _by_rules(memory: Memory) -> dict[str, Any]:
+    # A secret that the title cut in half would no longer be recognised.
+    text = redact(memory.content).strip()
+    opening = _FIRST_SENTENCE.split(text[:400], 1)[0] or text
+    personal = pii_types(text)
+    return {
+        "memory_type": next((kind for kind, cue in _TYPE_CUES if cue.search(opening)), "fact"),
+        "title": shortened(opening),
+        "weight": 0.8 if _URGENT.search(opening) else 0.5,
+        "summary": None,
+        "contains_pii": bool(personal),
+        "pii_types": personal,
+    }
+
+
+def _fields(memory: Memory, guesses: dict[str, Any], record: dict[str, Any]) -> dict[str, Any]:
+    taken = {name: value for name, value in guesses.items() if name in record["inferred"]}
+    metadata = {name: value for name, value in memory.metadata.items() if name not in NOTES}
+    metadata |= {n: memory.metadata[n] for n in NOTES if n in memory.metadata and n not in taken}
+    metadata |= {name: taken[name] for name in NOTES if taken.get(name) not in (None, [])}
+    return {name: taken[name] for name in FIELDS if name in taken} | {
+        "metadata": metadata | {REASON: record}
+    }
+
+
+def _passes_luhn(number: str) -> bool:
+    digits = [int(sign) for sign in reversed(number) if sign.isdigit()]
+    return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0

@@ -1,0 +1,42 @@
+"""Queries that the other modules share."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from sqlalchemy import Connection, Row, Select, and_, bindparam
+
+from memory_server.ledger.rows import LIVE, chunks
+from memory_server.ledger.tables.memories import memories
+
+AnyRow = Row[*tuple[Any, ...]]
+Statement = Select[*tuple[Any, ...]]
+
+# The sum keeps the planner from starting at the audience's memories, which are many.
+READABLE = and_(LIVE, (memories.c.audience_id + 0).in_(bindparam("audiences")))
+
+
+def newest_per_key(
+    connection: Connection,
+    statement: Statement,
+    keys: Collection[str],
+    most: int,
+    values: Mapping[str, Any] | None = None,
+) -> dict[str, list[AnyRow]]:
+    """Up to `most` rows for each key, without reading the rest of a key that has thousands.
+
+    The statement selects the key first, orders by it, and takes the parameters `keys` and `limit`.
+    """
+    found: dict[str, list[AnyRow]] = {}
+    limit = max(most, 200)
+    for part in chunks(keys, 250):
+        while part:
+            rows = connection.execute(statement, {**(values or {}), "keys": part, "limit": limit})
+            page: dict[str, list[AnyRow]] = {}
+            for row in rows:
+                page.setdefault(row[0], []).append(row)
+            cut_short = sum(map(len, page.values())) == limit
+            if cut_short and len(page[last := next(reversed(page))]) < most:
+                del page[last]
+            found |= {key: group[:most] for key, group in page.items()}
+            part = [key for key in part if key not in page] if cut_short else []
+    return found
