@@ -62,7 +62,8 @@ _CALENDAR = _words(
 _PERSONAL = _words("i me my mine we our us you your 我 你")
 _OF_THE_MOMENT = _words(
     "today tonight yesterday tomorrow ago last next this that it he she they again just went had"
-    " got took ran saw ate met made paid bought sold sent did was were won lost 今 昨 明 刚 了 这 那"
+    " got took ran saw ate met made paid bought sold sent did was were won lost"
+    " 今 昨 明 刚 了 这 那"
 )
 _COPULAS = _words("is are am costs cost 是 为")
 _NO_CLAIM = _words("? if maybe might it that this he she they 吗")
