@@ -16,8 +16,8 @@ def describe(results: Results) -> str:
     data, settings = results.data, results.settings
     split = "" if data["split"] == "all" else f", {data['split']} split"
     return (
-        f"{data['name']}{split}: {data['conversations']:,} conversations, {data['messages']:,} "
-        f"messages, {len(results.questions):,} questions. Top {settings['k']} within "
+        f"{data['name']}{split}: {len(results.questions):,} questions about "
+        f"{data['messages']:,} messages. Top {settings['k']} within "
         f"{settings['max_chars']:,} characters. Embedder: {settings['embedder']}. "
         f"LLM: {settings['llm'] or 'none'}."
     )

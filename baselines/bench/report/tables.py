@@ -140,15 +140,18 @@ def _grid(
 def _score(figure: Estimate, rivals: Sequence[Estimate]) -> Cell:
     values = [rival.value for rival in rivals]
     best = figure.value == max(values) > min(values)
-    return Cell(f"{figure.value:.3f}", f"[{figure.low:.2f}, {figure.high:.2f}]", best, figure.value)
+    return Cell(f"{figure.value:.3f}", _interval(figure, ".2f"), best, figure.value)
 
 
 def _difference(figure: Estimate, _: Sequence[Estimate]) -> Cell:
-    clear = figure.low > 0 or figure.high < 0
-    return Cell(f"{figure.value:+.3f}", f"[{figure.low:+.2f}, {figure.high:+.2f}]", clear)
+    clear = figure.n > 1 and (figure.low > 0 or figure.high < 0)
+    return Cell(f"{figure.value:+.3f}", _interval(figure, "+.2f"), clear)
 
 
 def _amount(figure: Estimate, _: Sequence[Estimate]) -> Cell:
-    digits = 1 if figure.value < 100 else 0
-    value, low, high = (f"{n:.{digits}f}" for n in (figure.value, figure.low, figure.high))
-    return Cell(value, f"[{low}, {high}]")
+    layout = ".1f" if figure.value < 100 else ".0f"
+    return Cell(f"{figure.value:{layout}}", _interval(figure, layout))
+
+
+def _interval(figure: Estimate, layout: str) -> str:
+    return f"[{figure.low:{layout}}, {figure.high:{layout}}]" if figure.n > 1 else ""
