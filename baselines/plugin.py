@@ -32,5 +32,7 @@ def memdock_settings() -> Iterable[type["Section"]]:
 @hookimpl
 def memdock_commands(cli: "Typer") -> None:
     from baselines.bench import commands
+    from baselines.speed.command import bench_speed
 
     commands.register(cli)
+    cli.command()(bench_speed)

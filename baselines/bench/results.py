@@ -1,5 +1,6 @@
 """What a run measured. `results.json` is these records."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
@@ -16,7 +17,6 @@ class Item:
     content: str
     source_ids: list[str]
     matched_by_text: bool = False  # the store cited nothing, so its text was searched
-    in_budget: bool = False
 
 
 @dataclass
@@ -50,7 +50,7 @@ class Row:
     reference: bool = False
     outcomes: list[Outcome] = field(default_factory=list)  # in the order of `Results.questions`
     ingests: list[tuple[float, int]] = field(default_factory=list)  # (ms, messages) of each
-    usage: dict[str, dict[str, int]] = field(default_factory=dict)  # of the LLM, by purpose
+    usage: dict[str, Counter[str]] = field(default_factory=dict)  # of the LLM, by purpose
     refused: int = 0  # messages that the store failed to take in
     overall: Figures = field(default_factory=dict)
     by_category: dict[str, Figures] = field(default_factory=dict)

@@ -3,7 +3,8 @@
 import math
 import platform
 import time
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict, dataclass
@@ -28,6 +29,7 @@ from memory_server.host import Host
 from memory_server.llm import LLMSettings
 
 PACKAGES = ("memdock", "numpy", "onnxruntime", "tantivy", "rank-bm25", "mem0ai", "chromadb")
+SHORT_ITEM_CHARS, MOST_ITEMS = 80, 200
 REFERENCES = {"no memory": lambda _: "", "full context": transcript}
 
 
@@ -107,33 +109,48 @@ class Bench:
         return scratch_host(target, use_llm=self.options.use_llm, cache=self.options.cache)
 
     def _retrieval(self, entrant: Entrant, chats: Sequence[Conversation], bars: Progress) -> Row:
-        row, options = Row(entrant.name, entrant.mode), self.options
+        row, stored = Row(entrant.name, entrant.mode), 0
         steps = sum(len(chat.messages) + len(chat.questions) for chat in chats)
-        task, stored = bars.add_task(escape(row.label), total=steps), 0
+        task = bars.add_task(escape(row.label), total=steps)
 
-        def show(backlog: int) -> None:
+        def show(backlog: int = 0) -> None:
             bars.update(task, completed=stored + len(row.outcomes) - backlog)
 
         for chat in chats:
             stored += len(chat.messages)
-            scorer, failure = Scorer(chat, options.k, options.max_chars), None
             with self._host(entrant.target) as host:
-                started = time.perf_counter()
-                try:
-                    row.refused += drive.ingest(host, chat.messages, options.batch, show)
-                    row.ingests.append(((time.perf_counter() - started) * 1000, len(chat.messages)))
-                except MemdockError as error:
-                    failure = error.message
-                for question in chat.questions:
-                    if failure:
-                        outcome = Outcome(error=failure)
-                    else:
-                        outcome = drive.ask(host, question, options.k, options.max_chars)
-                    scorer.score(outcome, question)
-                    row.outcomes.append(outcome)
-                    show(0)
-                _count_usage(row, host, "memory")
+                self._conversation(host, chat, row, show)
+            show()
         return row
+
+    def _conversation(
+        self, host: Host, chat: Conversation, row: Row, show: Callable[[int], None]
+    ) -> None:
+        k, max_chars, failure = self.options.k, self.options.max_chars, None
+        started, first = time.perf_counter(), len(row.outcomes)
+        try:
+            row.refused += drive.ingest(host, chat.messages, self.options.batch, show)
+            row.ingests.append(((time.perf_counter() - started) * 1000, len(chat.messages)))
+        except MemdockError as error:
+            failure = error.message
+        for question in chat.questions:
+            outcome = Outcome(error=failure) if failure else drive.ask(host, question, k, max_chars)
+            row.outcomes.append(outcome)
+            show(0)
+        spent = sum(_usage(host).values(), Counter())
+        _add_usage(row, "memory", spent)
+
+        # Only now, since being asked can change a store, as it does MemoryOS's heat.
+        scorer = Scorer(chat, k, max_chars)
+        enough = min(max(k, max_chars // SHORT_ITEM_CHARS), MOST_ITEMS)
+        for place, question in enumerate(chat.questions, first):
+            longer = row.outcomes[place]
+            if question.evidence and not longer.error:
+                longer = drive.ask(host, question, enough, max_chars)
+            if longer.error:
+                row.outcomes[place] = longer
+            scorer.score(row.outcomes[place], question, longer.items)
+        _add_usage(row, "filling the budget", sum(_usage(host).values(), Counter()) - spent)
 
     def _answers(self, row: Row, chats: Sequence[Conversation], bars: Progress) -> None:
         questions = [question for chat in chats for question in chat.questions]
@@ -152,7 +169,8 @@ class Bench:
                     bars.advance(task)
             finally:
                 pool.shutdown(cancel_futures=True)
-            _count_usage(row, host)
+            for purpose, counts in _usage(host).items():
+                _add_usage(row, purpose, counts)
 
 
 def versions() -> dict[str, str]:
@@ -171,11 +189,14 @@ def _asked(chat: Conversation) -> list[Asked]:
     ]
 
 
-def _count_usage(row: Row, host: Host, purpose: str | None = None) -> None:
-    for caller, usage in (host.llm.usage(all_days=True) if host.llm else {}).items():
-        total = row.usage.setdefault(purpose or caller, {})
-        for name, count in asdict(usage).items():
-            total[name] = total.get(name, 0) + count
+def _usage(host: Host) -> dict[str, Counter[str]]:
+    by_caller = host.llm.usage(all_days=True) if host.llm else {}
+    return {caller: Counter(asdict(usage)) for caller, usage in by_caller.items()}
+
+
+def _add_usage(row: Row, purpose: str, counts: Counter[str]) -> None:
+    if counts:
+        row.usage.setdefault(purpose, Counter()).update(counts)
 
 
 def _settings(host: Host, options: Options) -> dict[str, Any]:

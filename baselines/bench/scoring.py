@@ -22,20 +22,20 @@ class Scorer:
         self.k = k
         self.max_chars = max_chars
 
-    def score(self, outcome: Outcome, question: Question) -> None:
-        """Fill in the outcome's scores. A failed question has no items, and so scores zero."""
-        for item in outcome.items:
+    def score(self, outcome: Outcome, question: Question, longer: Sequence[Item]) -> None:
+        """Fill in the outcome's scores. `longer` is a ranking with items enough to fill the
+        budget. A failed question has no items, and so scores zero."""
+        for item in (*outcome.items, *longer):
             if not item.source_ids:
                 item.source_ids = self._quoted(item.content, question.evidence)
                 item.matched_by_text = True
-        affordable = set(self._in_budget(outcome.items, question.evidence))
         if not (evidence := question.evidence):
             return
         cited = (id for item in outcome.items for id in item.source_ids)
         ranked = list(dict.fromkeys(cited))[: self.k]
         outcome.scores = {
             **{f"recall@{k}": metrics.recall(ranked[:k], evidence) for k in cutoffs(self.k)},
-            IN_BUDGET: metrics.recall(affordable, evidence),
+            IN_BUDGET: metrics.recall(set(self._in_budget(longer, evidence)), evidence),
             f"nDCG@{self.k}": metrics.ndcg(ranked, evidence, self.k),
             "MRR": metrics.reciprocal_rank(ranked, evidence),
         }
@@ -46,11 +46,11 @@ class Scorer:
         is charged its own length, so that citing more gains nothing."""
         spare = self.max_chars
         for item in items:
-            item.in_budget = len(item.content) / 2 <= spare
+            fits = len(item.content) / 2 <= spare
             if item.matched_by_text:
                 yield from self._quoted(item.content[: max(spare, 0)], evidence)
             spare -= len(item.content)
-            if item.matched_by_text or not item.in_budget:
+            if item.matched_by_text or not fits:
                 continue
             cited = item.source_ids
             quoted = self._quoted(item.content, cited) if len(cited) > 1 else []

@@ -49,9 +49,7 @@ def _explorer(results: Results) -> dict[str, Any]:
                     "scores": {m: s for m, s in outcome.scores.items() if m in metrics},
                     "answer": outcome.answer,
                     "error": outcome.error,
-                    "items": [
-                        [number(i.content), i.source_ids, i.in_budget] for i in outcome.items
-                    ],
+                    "items": [[number(i.content), i.source_ids] for i in outcome.items],
                 }
                 for outcome in outcomes
             ],

@@ -32,6 +32,7 @@ def terminal(table: Table, width: int) -> rich.table.Table:
         padding=(0, 1, 0, 0),
     )
     for position, (name, column) in enumerate(zip(table.header, columns, strict=True)):
+        name = name if gap == " " else name.replace("_", "_\n")
         words = " ".join([name, *(f"{cell.text} {cell.interval}" for cell in column)]).split()
         # Rich shrinks the widest columns first, so each is given the least that it needs.
         least = None if gap == " " else max(map(len, words))

@@ -124,3 +124,12 @@ def test_compare_shows_each_running_store(home):
         "hybrid_memory": 1,
         "shadow": 0,
     }
+
+
+def test_short_items_may_fill_the_budget_past_top_k(home):
+    lines = [{"id": n, "content": f"canoe {n}"} for n in range(3)]
+    lines.append({"question": "Which canoe", "evidence": [2]})
+    (home.folder / "own.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    bench(home, "./mine.py:Words", "--top-k", "2")
+    scores = rows(home)[0]["outcomes"][0]["scores"]
+    assert (scores["recall@2"], scores["recall in budget"]) == (0, 1)

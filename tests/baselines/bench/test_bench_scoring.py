@@ -18,7 +18,7 @@ def scored(items, evidence, max_chars=4000):
     messages = [Message(id, "s", "user", content) for id, content in TEXTS.items()]
     outcome = Outcome([Item(content, list(ids)) for content, ids in items])
     scorer = Scorer(Conversation("c", messages, []), 10, max_chars)
-    scorer.score(outcome, Question("?", "kind", None, tuple(evidence)))
+    scorer.score(outcome, Question("?", "kind", None, tuple(evidence)), outcome.items)
     return outcome.scores
 
 

@@ -37,10 +37,10 @@ function item(label, text, isEvidence) {
 
 function column(outcome, store, evidence) {
   const figures = Object.entries(outcome.scores).map(([name, s]) => `${name} ${s.toFixed(2)}`);
-  const items = outcome.items.map(([text, ids, inBudget], rank) => {
+  const items = outcome.items.map(([text, ids], rank) => {
     const found = ids.some((id) => evidence.has(id));
     const cited = ids.length > 4 ? `${ids.length} messages` : ids.join(", ");
-    const parts = [`#${rank + 1}`, cited, found && "evidence", !inBudget && "past the budget"];
+    const parts = [`#${rank + 1}`, cited, found && "evidence"];
     return item(parts.filter(Boolean).join(" · "), text, found);
   });
   return element(

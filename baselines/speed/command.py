@@ -1,0 +1,65 @@
+"""`memdock bench-speed`."""
+
+import pkgutil
+import sys
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from baselines.bench.cache import cache_folder
+from baselines.bench.commands import Cache, make_folder, progress_bars
+from baselines.speed import sections as section_modules
+from memory_server.errors import SetupError
+
+SECTIONS = [module.name for module in pkgutil.iter_modules(section_modules.__path__)]
+
+
+def bench_speed(
+    sections: Annotated[
+        list[str] | None, typer.Argument(help=f"Some of {', '.join(SECTIONS)}. Defaults to all.")
+    ] = None,
+    prepare: Annotated[
+        bool, typer.Option("--prepare", help="Only build and cache the corpora; time nothing.")
+    ] = False,
+    data: Annotated[str, typer.Option(help="The data set that gives the text.")] = "locomo",
+    long_data: Annotated[str, typer.Option(help="The data set with long messages.")] = "beam",
+    scale: Annotated[float, typer.Option(min=0.0001, max=10, help="Multiplies all sizes.")] = 1,
+    generated_vectors: Annotated[
+        bool, typer.Option("--generated-vectors", help="For every corpus: quicker to prepare.")
+    ] = False,
+    out: Annotated[Path, typer.Option(help="Folder for the results.")] = Path("bench-results"),
+    cache: Cache = None,
+) -> None:
+    """Time the server against mem0 and rank-bm25, and measure it at scale."""
+    names = list(dict.fromkeys(sections or SECTIONS))
+    if unknown := [name for name in names if name not in SECTIONS]:
+        raise SetupError(f"There is no section {unknown[0]!r}. Choose from {', '.join(SECTIONS)}.")
+    try:
+        from baselines.speed import run
+    except ModuleNotFoundError as error:
+        raise SetupError(f"This needs {error.name}, from Memdock's `baselines` extra") from None
+    from baselines.bench.scratch import wait_for_model
+    from baselines.speed.lab import Lab
+    from memory_server.embedding import Embedder
+    from memory_server.settings import Settings
+
+    with closing(Embedder(Settings.load())) as embedder:
+        embedder.start()
+        wait_for_model(embedder)
+        bars = progress_bars()
+        lab = Lab(data, long_data, cache_folder(cache), scale, generated_vectors, embedder, bars)
+        print(f"Text from {lab.dataset.name}; corpora in {lab.cache / 'speed'}", file=sys.stderr)
+        with bars:
+            run.prepare(lab, names)
+        if prepare:
+            return
+        make_folder(out)
+        measured = []
+        for name in names:
+            measured.append(run.measure(lab, name))
+            print(f"Measured {name} in {measured[-1].seconds:.0f} s", file=sys.stderr)
+        run.report(lab, measured, out)
+    if any(section.error for section in measured):
+        raise typer.Exit(1)

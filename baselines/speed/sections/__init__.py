@@ -1,0 +1,5 @@
+"""Each module here is a section, found by its name. It has
+
+- `measure(lab)`, which yields figures;
+- optionally `prepare(lab)`, which does the slow work that can be kept, and times nothing.
+"""

@@ -1,0 +1,40 @@
+"""From `/store` until searchable, against mem0's `add(infer=False)`."""
+
+import time
+from collections.abc import Callable, Iterator
+
+from baselines.speed.figures import Figure, p50, side_by_side, times_faster
+from baselines.speed.lab import Lab
+from baselines.speed.peer import open_mem0
+from baselines.speed.server import Server
+from baselines.speed.text import START
+
+TARGET = (3, 6)
+
+
+def measure(lab: Lab) -> Iterator[Figure]:
+    singles = {message.id: message for message in lab.messages(lab.scaled(200), seed=1)}
+    bulk = lab.messages(lab.scaled(1000), seed=2)
+    with (
+        lab.scratch() as ours,
+        lab.scratch() as theirs,
+        Server(ours) as server,
+        open_mem0(theirs, lab.embedder) as mem0,
+    ):
+        sides: dict[str, Callable[[str], object]] = {
+            "ours": lambda id: server.client.store([singles[id]]),
+            "mem0": lambda id: mem0.add(
+                [{"role": "user", "content": singles[id].content}], START, infer=False
+            ),
+        }
+        times = side_by_side(sides, list(singles))
+        yield times_faster(
+            "Ingest p50, one message a request, against mem0", times, "mem0", *TARGET
+        )
+
+        started = time.perf_counter()
+        server.client.store(bulk)
+        each = (time.perf_counter() - started) * 1000 / len(bulk)
+        times = {"ours": [each], "mem0": [p50(times["mem0"])]}
+        name = "Ingest per message, one session a request, against mem0"
+        yield times_faster(name, times, "mem0", *TARGET)

@@ -1,0 +1,47 @@
+"""That the benchmark runs and does its sums. How fast anything is, is not tested."""
+
+import json
+from itertools import islice
+from statistics import median
+
+import pytest
+
+from baselines.bench.data import load
+from baselines.speed import text
+from baselines.speed.corpus import Corpus, fill, open_host
+from baselines.speed.figures import Figure
+
+
+@pytest.mark.parametrize(
+    ("bound", "required", "aim", "verdicts"),
+    [
+        ("at least", 5, 10, ["short", "met", "aim met"]),
+        ("at most", 6, 3, ["aim met", "met", "short"]),
+    ],
+)
+def test_a_figure_is_judged_in_the_direction_of_its_bound(bound, required, aim, verdicts):
+    assert [Figure("", v, "x", "", bound, required, aim).verdict for v in (2, 5, 11)] == verdicts
+
+
+def test_an_interrupted_preparation_resumes(tmp_path, cached_model):
+    corpus, sample = Corpus(60, generated_vectors=True), load("sample")
+    fill(tmp_path, corpus, islice(text.messages(sample), 30), lambda _: None)
+    fill(tmp_path, corpus, text.messages(sample), lambda _: None)
+    with open_host(tmp_path) as host:
+        stored = host.ledger.by_rows(range(1, 100))
+        assert len(host.index.vectors(stored)) == 60
+    wanted = [message.content for message in islice(text.messages(sample), 60)]
+    assert [stored[row].content for row in sorted(stored)] == wanted
+
+
+def test_a_ratio_comes_from_the_times_that_are_saved_with_it(new_server):
+    home = new_server()
+    options = ("--data", "sample", "--scale", "0.0002", "--generated-vectors", "--cache", "cache")
+    done = home.cli("bench-speed", "retrieve", *options)
+    [section] = json.loads((home.folder / "bench-results/speed.json").read_bytes())["sections"]
+    figure = section["figures"][0]
+    times = figure["samples"]
+    assert len(times["ours"]) == len(times["mem0"]) > 10
+    assert figure["value"] == pytest.approx(median(times["mem0"]) / median(times["ours"]))
+    assert "(generated vectors)" in done.stdout and "targets do not apply" in done.stdout
+    assert not home.data_dir.exists()
