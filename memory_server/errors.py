@@ -56,6 +56,10 @@ class InvalidArguments(MemdockError):
     status, code = 422, "INVALID_ARGUMENTS"
 
 
+class RateLimited(MemdockError):
+    status, code = 429, "RATE_LIMITED"
+
+
 class Unavailable(MemdockError, RuntimeError):
     """Something outside is down for now. The store feed retries it without blaming the record."""
 

@@ -40,7 +40,7 @@ class Host:
         specs += [load_store(name, None, registered) for name in settings.shadow_stores]
 
         self.embedder = Embedder(settings)
-        self.database = Database(settings.data_dir)
+        self.database = Database(settings.data_dir, settings.database_url)
         self.ledger = Ledger(self.database)
         self.ledger.watchers.append(Upkeep())
         self.keys = Keys(self.database)

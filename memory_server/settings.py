@@ -74,10 +74,14 @@ class Settings(Section):
     """Folder of the ledger, the index and the stores. Defaults to the user's data folder."""
     daemon_idle_seconds: float = Field(1800, ge=0)
     """How long a server that was started on demand outlives its last request; 0 is for ever."""
+    database_url: str | None = Field(None, repr=False)
+    """Keep the ledger in PostgreSQL, as `postgresql://user:password@host/name`."""
     auth: Literal["auto", "required", "local"] = "auto"
     """`auto` needs a key once one exists, `required` always, `local` never on loopback."""
     allowed_hosts: CommaList = ()
     """Host names that browsers and proxies reach the server by, besides localhost and IPs."""
+    requests_per_minute: int = Field(120_000, ge=1)
+    """The most requests that one key may send to one server. Further ones get a 429."""
     store_module: str = "hybrid_memory"
     """The active store: a registered name, a dotted module or the path of a `.py` file."""
     store_class: str | None = None

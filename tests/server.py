@@ -9,6 +9,8 @@ from pathlib import Path
 
 import httpx2
 
+from tests.postgres import POSTGRES, new_database, tables_holding
+
 MEMDOCK = [sys.executable, "-m", "memory_server"]
 
 
@@ -37,6 +39,18 @@ class Server:
         self.env = {k: v for k, v in os.environ.items() if not k.startswith("MEMORY_")}
         self.env |= {"MEMORY_DATA_DIR": str(self.data_dir), "MEMORY_SERVER_PORT": "0", **variables}
         self.process = None
+        if POSTGRES and "MEMORY_DATABASE_URL" not in variables:
+            self.env["MEMORY_DATABASE_URL"] = new_database()
+
+    @property
+    def database_url(self):
+        return self.env.get("MEMORY_DATABASE_URL")
+
+    def ledger(self):
+        """The server's ledger, opened beside it, on either database."""
+        from memory_server.ledger import Database, Ledger
+
+        return Ledger(Database(self.data_dir, self.database_url))
 
     def start(self, **variables):
         self.env |= variables
@@ -111,4 +125,5 @@ class Server:
 
     def files_holding(self, text):
         files = (path for path in self.folder.rglob("*") if path.is_file())
-        return [path for path in files if text.encode() in path.read_bytes()]
+        tables = tables_holding(self.database_url, text) if self.database_url else []
+        return [path for path in files if text.encode() in path.read_bytes()] + tables

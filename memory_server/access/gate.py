@@ -8,6 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 from memory_server.access.caller import LOOPBACK, OWNER, Caller
 from memory_server.access.keys import Keys
+from memory_server.access.rate import RateLimit
 from memory_server.errors import Forbidden, Unauthorized
 from memory_server.settings import Settings
 
@@ -60,6 +61,7 @@ class Gate:
         self._auth = settings.auth
         self._names = {"localhost", settings.server_host, *map(str.lower, settings.allowed_hosts)}
         self._keys = keys
+        self._rate = RateLimit(settings.requests_per_minute)
         self._owner_token = owner_token.encode()
 
     def check_site(self, headers: Mapping[str, str]) -> None:
@@ -73,6 +75,8 @@ class Gate:
 
     def admit(self, headers: Mapping[str, str], peer: str | None) -> Caller:
         caller = self._identify(headers, peer)
+        if caller.key_id:
+            self._rate.count(caller.key_id)
         caller = for_tenant(caller, unquote(headers.get("x-memdock-tenant", "")))
         namespace = unquote(headers.get("x-memdock-namespace", ""))
         if not namespace:

@@ -24,7 +24,6 @@ _SESSION_END = (
     select(*memories.c["role", "speaker", "content_hash", "occurred_at", "created_at"])
     .where(
         memories.c.audience_id == bindparam("audience"),
-        memories.c.session_id.is_not_distinct_from(bindparam("session")),
         memories.c.agent_id.is_not_distinct_from(bindparam("agent")),
         memories.c.role.is_not(None),
     )
@@ -109,11 +108,11 @@ def _resent(transaction: Transaction, said: Sequence[Memory]) -> set[int]:
         return set()
     where = {
         "audience": transaction.audience_of(said[0]),
-        "session": said[0].session_id,
         "agent": said[0].agent_id,
         "count": len(said) + _LOOK_BACK,
     }
-    rows = transaction.connection.execute(_SESSION_END, where).all()
+    session_end = _SESSION_END.where(memories.c.session_id == said[0].session_id)
+    rows = transaction.connection.execute(session_end, where).all()
     stored = [
         Said((role, speaker, digest), None if occurred_at == created_at else occurred_at)
         for role, speaker, digest, occurred_at, created_at in reversed(rows)

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from memory_server.cli.common import AsJson, Tenant, one_line, print_json
-from memory_server.environment import data_dir
 from memory_server.errors import BadRequest
 
 if TYPE_CHECKING:
@@ -23,8 +22,10 @@ def register(cli: typer.Typer) -> None:
 def _keys() -> "Keys":
     from memory_server.access.keys import Keys
     from memory_server.ledger import Database
+    from memory_server.settings import Settings
 
-    return Keys(Database(data_dir()))
+    settings = Settings.load()
+    return Keys(Database(settings.data_dir, settings.database_url))
 
 
 @commands.command()

@@ -70,7 +70,9 @@ def doctor(
     print(f"LLM          {'configured' if health['llm_task_enabled'] else 'none, and none needed'}")
     print(f"Memories     {health['stats']['total_documents']}, {health['backlog']} to index")
     problems = health["degraded"]
-    if os.name == "posix" and (data_dir() / "ledger.sqlite").stat().st_mode & 0o077:
+    if os.name == "posix" and any(
+        path.stat().st_mode & 0o077 for path in data_dir().glob("ledger*")
+    ):
         problems["data folder"] = "other users can read the ledger; run chmod -R go= on the folder"
     for found in hook.memdock_doctor():
         problems |= found

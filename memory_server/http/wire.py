@@ -62,4 +62,7 @@ def json_response(value: Any, status: int = 200) -> Response:
 
 
 def error_response(error: MemdockError) -> Response:
-    return json_response(error.body(), error.status)
+    response = json_response(error.body(), error.status)
+    if wait := (error.details or {}).get("retry_after_seconds"):
+        response.headers["Retry-After"] = str(wait)
+    return response

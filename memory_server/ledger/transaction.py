@@ -30,8 +30,7 @@ _WRITTEN = tuple(name for name in MEMORY_FIELDS if name != "row")
 _PLACE = ("tenant", "namespace", "visibility", "owner")
 _AUDIENCE = select(audiences.c.id).where(*(audiences.c[key] == bindparam(key) for key in _PLACE))
 _LAST_POSITION = select(func.coalesce(func.max(memories.c.position), 0)).where(
-    memories.c.audience_id == bindparam("audience"),
-    memories.c.session_id.is_not_distinct_from(bindparam("session")),
+    memories.c.audience_id == bindparam("audience")
 )
 _INSERT = insert(memories).returning(memories.c.id, memories.c.row)
 _UPDATE = update(memories).where(memories.c.row == bindparam("target"))
@@ -115,8 +114,9 @@ class Transaction:
             memory.occurred_at = memory.occurred_at or memory.created_at
             session = (memory.audience_id, memory.session_id)
             if session not in positions:
-                where = {"audience": memory.audience_id, "session": memory.session_id}
-                positions[session] = self.connection.execute(_LAST_POSITION, where).scalar_one()
+                last = _LAST_POSITION.where(memories.c.session_id == memory.session_id)
+                where = {"audience": memory.audience_id}
+                positions[session] = self.connection.execute(last, where).scalar_one()
             memory.position = positions[session] = positions[session] + 1
         values = [{name: getattr(memory, name) for name in _WRITTEN} for memory in new]
         rows = {id_: row for id_, row in self.connection.execute(_INSERT, values)}  # noqa: C416

@@ -75,3 +75,13 @@ def test_a_key_does_no_more_than_it_was_made_for(server, namespace):
     assert server.store("A note of its own", headers=tied)["namespace"] == namespace + "-tied"
     assert server.health(tied)["stats"]["namespaces"] == {namespace + "-tied": 1}
     assert server.contents(namespace=namespace) == ["A note on quinces"]
+
+
+def test_a_key_past_its_rate_is_told_when_to_return(new_server):
+    server = new_server(MEMORY_REQUESTS_PER_MINUTE="3")
+    eager, calm = server.key(), server.key()
+    server.start()
+    responses = [server.http.get("/memories", headers=eager) for _ in range(4)]
+    assert [response.status_code for response in responses] == [200, 200, 200, 429]
+    assert 0 < int(responses[-1].headers["Retry-After"]) <= 60
+    assert server.contents(calm) == []

@@ -3,7 +3,6 @@ from dataclasses import replace
 
 import pytest
 
-from memory_server.ledger import Database, Ledger
 from memory_server.ledger.rows import select_memories
 from memory_server.ledger.tables.memories import memories
 from memory_server.ledger.tables.proposals import proposals
@@ -13,7 +12,7 @@ from memory_server.records import Memory
 
 @pytest.fixture
 def ledger(server):
-    return Ledger(Database(server.data_dir))
+    return server.ledger()
 
 
 @pytest.fixture

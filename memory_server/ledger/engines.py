@@ -1,0 +1,83 @@
+"""All that differs between SQLite and PostgreSQL in reaching the ledger."""
+
+import sqlite3
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import orjson
+from sqlalchemy import URL, Engine, create_engine, event, make_url
+from sqlalchemy.engine import ExceptionContext
+from sqlalchemy.exc import ArgumentError, OperationalError
+
+from memory_server.errors import SetupError, Unavailable
+
+_SQLITE_OUTAGES = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_BUSY", "SQLITE_CANTOPEN")
+
+
+@dataclass(frozen=True)
+class Engines:
+    transactional: Engine
+    reader: Engine  # one statement at a time, with no round trips around it
+    take_write_lock: str
+
+
+def sqlite_engines(path: Path) -> Engines:
+    path.touch(mode=0o600)
+    engine = _engine(URL.create("sqlite", database=str(path)), connect_args={"timeout": 60})
+    event.listen(engine, "connect", _configure_sqlite)
+    return Engines(engine, engine, "BEGIN IMMEDIATE")
+
+
+def postgres_engines(address: str) -> Engines:
+    """Writers take one lock until they commit, so changes become visible in the order of their
+    numbers and a cursor never passes one that commits late."""
+    try:
+        url = make_url(address)
+    except (ArgumentError, ValueError):
+        url = None
+    if url is None or url.get_backend_name() not in ("postgresql", "postgres"):
+        raise SetupError("A database URL looks like postgresql://user:password@host/name")
+    url = url.set(drivername="postgresql+psycopg")
+    options = {"connect_args": {"connect_timeout": 10, "tcp_user_timeout": 30_000}}
+    try:
+        writer = _engine(url, pool_pre_ping=True, max_overflow=8, **options)
+    except ModuleNotFoundError:
+        raise SetupError("PostgreSQL needs Memdock's `postgres` extra") from None
+    reader = _engine(url, isolation_level="AUTOCOMMIT", max_overflow=8, **options)
+    # The time-out frees the lock of a machine that freezes while it holds it.
+    lock = (
+        "SELECT pg_advisory_xact_lock(hashtext('memdock ledger')),"
+        " set_config('idle_in_transaction_session_timeout', '60s', true)"
+    )
+    return Engines(writer, reader, lock)
+
+
+def _engine(url: URL, max_overflow: int = -1, **options: Any) -> Engine:
+    engine = create_engine(
+        url,
+        pool_size=8,
+        max_overflow=max_overflow,
+        pool_use_lifo=True,
+        hide_parameters=True,
+        json_serializer=lambda value: orjson.dumps(value).decode(),
+        json_deserializer=orjson.loads,
+        **options,
+    )
+    event.listen(engine, "handle_error", _as_outage)
+    return engine
+
+
+def _as_outage(context: ExceptionContext) -> Exception | None:
+    error = context.original_exception
+    if context.is_pre_ping or not isinstance(context.sqlalchemy_exception, OperationalError):
+        return None
+    if isinstance(error, sqlite3.Error) and not error.sqlite_errorname.startswith(_SQLITE_OUTAGES):
+        return None
+    return Unavailable(f"The database cannot be used now: {str(error).splitlines()[0]}")
+
+
+def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
+    connection.isolation_level = None
+    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
+        connection.execute(f"PRAGMA {pragma}")
