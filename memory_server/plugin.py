@@ -30,9 +30,10 @@ def memdock_settings() -> "list[type[Section]]":
 
 @hookimpl(tryfirst=True)
 def memdock_commands(cli: "Typer") -> None:
-    from memory_server.cli import authoring, keys, memories, server
+    from memory_server.cli import authoring, keys, memories, migrate, server
 
     server.register(cli)
     memories.register(cli)
     keys.register(cli)
+    migrate.register(cli)
     authoring.register(cli)

@@ -21,6 +21,8 @@ MOST_PAGES_PER_PROMOTION = 20
 class MemoryOSMemory(VectorBaseline):
     llm_calls_per_message = 2  # three per exchange, and two per promotion
 
+    one_machine = True  # a question heats the segments that it visits
+
     def open(self) -> None:
         self._config = self.settings.section(MemoryOSSettings)
         self.messages_per_call = 1 if self.llm else 64

@@ -2,11 +2,11 @@
 
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, Executable, Row, inspect, text
+from sqlalchemy import Connection, Executable, Row, func, inspect, select, text
 
 from memory_server.errors import SetupError, Unavailable
 from memory_server.ledger.engines import postgres_engines, sqlite_engines
@@ -23,6 +23,7 @@ class Database:
         self._engines = postgres_engines(url) if url else sqlite_engines(self.path)
         self.engine = self._engines.transactional
         self._writer = threading.Lock()
+        self._claims = ExitStack()
         self._migrate()
 
     def read(
@@ -44,7 +45,13 @@ class Database:
             connection.exec_driver_sql(self._engines.take_write_lock)
             yield connection
 
+    def claim(self, name: str) -> bool:
+        """Take a name among the processes that share the database, until this one closes."""
+        connection = self._claims.enter_context(self._engines.reader.connect())
+        return bool(connection.scalar(select(func.pg_try_advisory_lock(func.hashtext(name)))))
+
     def close(self) -> None:
+        self._claims.close()
         self.engine.dispose()
         self._engines.reader.dispose()
 

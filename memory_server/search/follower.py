@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from memory_server.embedding import Embedder
@@ -11,7 +11,8 @@ from memory_server.records import Memory
 from memory_server.search.catalog import Catalog
 from memory_server.search.disk import Damaged
 from memory_server.search.passages import split_passages
-from memory_server.search.vectors import Packed, cell_size, embed_passages, join_passages
+from memory_server.search.shared import embed_once
+from memory_server.search.vectors import Embedded, Packed, cell_size, embed_passages, join_passages
 
 if TYPE_CHECKING:
     from memory_server.ledger import Ledger
@@ -139,26 +140,32 @@ class Follower:
             return False
         self._announce()
 
+        live = self._ledger.by_rows([row for row, _ in waiting])
+        memories = [live[row] for row, _ in waiting if row in live]
+        embedded = embed_once(self._ledger.database, identity, memories, self._embed_first)
+        # What was edited or deleted meanwhile leaves the queue once the keywords get there.
+        return self._catalog.attach(identity, embedded) > 0
+
+    def _embed_first(self, memories: Sequence[Memory]) -> list[Embedded]:
+        """Embed as many of the memories as make one batch."""
+        cell = cell_size(self._embedder.dimensions)
         batch: list[tuple[Memory, int]] = []
         texts: list[str] = []
-        memories = self._ledger.by_rows([row for row, _ in waiting])
-        for row, _ in waiting:
-            if (memory := memories.get(row)) and len(texts) < VECTOR_BATCH:
+        for memory in memories:
+            if len(texts) < VECTOR_BATCH:
                 spans = split_passages(memory.content)
                 batch.append((memory, len(spans)))
                 texts += [memory.content[start:end] for start, end in spans]
         packed: list[Packed | None] = []
         for start in range(0, len(texts), VECTOR_BATCH):
             if self._closed.is_set():
-                return False
+                return []
             packed += self._embed(texts[start : start + VECTOR_BATCH])
         parts = iter(packed)
-        embedded = [
+        return [
             join_passages(memory.row, memory.version, [next(parts) for _ in range(count)], cell)
             for memory, count in batch
         ]
-        # What was edited or deleted meanwhile leaves the queue once the keywords get there.
-        return self._catalog.attach(identity, embedded) > 0
 
     def _embed(self, texts: list[str]) -> list[Packed | None]:
         """A text that the model refuses stays findable by keywords, and blocks no other."""

@@ -39,6 +39,10 @@ class Store(ABC):
     messages_per_call: int | None = None
     """Splits a long request, so that a slow store saves progress as it goes."""
 
+    one_machine: bool = False
+    """True if two instances that are fed alike can come to differ, as when reading changes
+    state. A store that calls the LLM counts as such."""
+
     def __init__(self, context: StoreContext) -> None:
         self.data_dir = context.data_dir
         self.settings = context.settings

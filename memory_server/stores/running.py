@@ -1,5 +1,6 @@
 """The stores that a host runs: the active one, and its shadows."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,8 @@ from memory_server.stores.loading import StoreSpec
 
 if TYPE_CHECKING:
     from memory_server.host import Host
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -90,5 +93,10 @@ def _run(host: "Host", spec: StoreSpec, root: Path, ran_last_time: bool) -> Runn
         llm_calls_per_message=cls.replay_cost(settings) if llm else 0,
         timeout=settings.store_timeout_seconds,
     )
+    if host.database.shared and (cls.one_machine or setup.llm_calls_per_message):
+        reason = f"{spec.name} can run on one machine only, as its state would differ on each"
+        if not host.database.claim(f"store {spec.name}"):
+            raise SetupError(f"{reason}, and another server runs it. Choose another store here.")
+        log.warning(reason)
     feed = Feed(setup, ran_last_time=ran_last_time)
     return RunningStore(spec, cls.mode(settings, llm is not None), feed)
