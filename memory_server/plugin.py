@@ -7,25 +7,45 @@ from memory_server.hooks import hookimpl
 if TYPE_CHECKING:
     from typer import Typer
 
+    from memory_server.host import Host
+    from memory_server.knowledge.background import Pass
     from memory_server.operation import Operation
     from memory_server.settings import Section
 
 
 @hookimpl
 def memdock_operations() -> "list[Operation]":
+    from memory_server.knowledge import browsing, evolve, insights, upserts
     from memory_server.operation import operations_in
     from memory_server.operations import health, memories, retrieve, store
     from memory_server.tools import serve
 
-    return operations_in(store, retrieve, memories, health, serve)
+    return operations_in(store, retrieve, memories, health, serve) + operations_in(
+        browsing, upserts, insights, evolve
+    )
 
 
 @hookimpl
 def memdock_settings() -> "list[type[Section]]":
+    from memory_server.knowledge.enrichment import KnowledgeSettings
     from memory_server.llm import LLMSettings
     from memory_server.settings import Settings
 
-    return [Settings, LLMSettings]
+    return [Settings, LLMSettings, KnowledgeSettings]
+
+
+@hookimpl
+def memdock_services(host: "Host") -> "list[Pass]":
+    from memory_server.knowledge.background import passes
+
+    return passes(host)
+
+
+@hookimpl
+def memdock_problems(host: "Host") -> dict[str, str]:
+    from memory_server.knowledge.background import problems
+
+    return dict(problems.get(host, {}))
 
 
 @hookimpl(tryfirst=True)

@@ -1,6 +1,7 @@
 """What memories say: their entities, triples, repeats and conflicts."""
 
 from memory_server.knowledge.enrichment import enrich
+from memory_server.knowledge.findings import Finding, patterns, save_findings
 from memory_server.knowledge.graph import GRAPH_BOOST, Notes, expand, notes
 from memory_server.knowledge.judging import judge_pairs, near_duplicate, similar_pairs
 from memory_server.knowledge.linking import Links, link_entities
@@ -11,6 +12,7 @@ from memory_server.knowledge.writing import Upkeep, record
 
 __all__ = [
     "GRAPH_BOOST",
+    "Finding",
     "Links",
     "Notes",
     "Pair",
@@ -27,9 +29,11 @@ __all__ = [
     "notes",
     "pair",
     "pair_id",
+    "patterns",
     "record",
     "reopen",
     "resolve",
+    "save_findings",
     "similar_pairs",
     "supersede",
 ]

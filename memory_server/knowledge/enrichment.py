@@ -9,7 +9,9 @@ from sqlalchemy import select
 from memory_server.capture.secrets import redact
 from memory_server.ledger.tables.memories import revisions
 from memory_server.ledger.transaction import Transaction
+from memory_server.llm import LLM
 from memory_server.records import Memory
+from memory_server.settings import Section
 
 if TYPE_CHECKING:
     from memory_server.host import Host
@@ -42,11 +44,23 @@ _PII = {
 _CARD = re.compile(r"(?<![\d-])[3-6](?:[ -]?\d){14,15}(?!\d)")
 
 
+class KnowledgeSettings(Section):
+    """Knowledge"""
+
+    enrich_with_llm: bool = True
+    """Whether a configured LLM reads each memory written by a tool, at up to two calls each."""
+
+
+def background_llm(host: "Host") -> LLM | None:
+    return (
+        host.llm if host.llm and host.settings.section(KnowledgeSettings).enrich_with_llm else None
+    )
+
+
 def enrich(host: "Host", memory: Memory, given: Collection[str]) -> None:
     """Fill in a memory that is about to be written. `given` names the fields that stay."""
-    inferred = [name for name in FIELDS if name not in given]
-    inferred += [name for name in NOTES if name not in memory.metadata]
-    record = {"mode": "rules", "inferred": inferred, "llm_pending": host.llm is not None}
+    kept = [name for name in FIELDS if name in given] + [n for n in NOTES if n in memory.metadata]
+    record = {"mode": "rules", "given": kept, "llm_pending": background_llm(host) is not None}
     for name, value in _fields(memory, _by_rules(memory), record).items():
         setattr(memory, name, value)
 
@@ -62,26 +76,28 @@ def enrich_again(transaction: Transaction, memory: Memory) -> None:
 
 def revise(transaction: Transaction, memory: Memory, guesses: dict[str, Any], **state: Any) -> None:
     """Apply guesses to what was inferred and has not been set by anyone since."""
-    edits = select(revisions.c.before).where(
-        revisions.c.memory_row == memory.row, revisions.c.reason != REASON
+    record = enrichment_of(memory) or {"given": FIELDS + NOTES}
+    given = set(record["given"])
+    history = select(revisions.c.reason, revisions.c.before).where(
+        revisions.c.memory_row == memory.row
     )
-    edited: set[str] = set()
-    for before in transaction.connection.scalars(edits):
-        edited.update(before)
-        if (was := before.get("metadata")) is not None:
-            edited.update(name for name in NOTES if was.get(name) != memory.metadata.get(name))
-    record = enrichment_of(memory) or {}
-    inferred = [name for name in record.get("inferred", ()) if name not in edited]
-    record = {**record, **state, "inferred": inferred}
+    for reason, before in transaction.connection.execute(
+        history.order_by(revisions.c.id.desc())
+    ).all():
+        if reason == REASON:
+            break
+        was = before.get("metadata", memory.metadata)
+        given.update(before, (n for n in NOTES if was.get(n) != memory.metadata.get(n)))
+    record |= {**state, "given": [name for name in FIELDS + NOTES if name in given]}
     transaction.update(memory, REASON, **_fields(memory, guesses, record))
 
 
 def enrichment_of(memory: Memory) -> dict[str, Any] | None:
     """Callers can write the metadata, so its shape is checked."""
     record = memory.metadata.get(REASON)
-    if not isinstance(record, dict) or not isinstance(record.get("inferred"), list):
+    if not isinstance(record, dict) or not isinstance(record.get("given"), list):
         return None
-    return record | {"inferred": [name for name in FIELDS + NOTES if name in record["inferred"]]}
+    return record | {"given": [name for name in FIELDS + NOTES if name in record["given"]]}
 
 
 def pii_types(text: str) -> list[str]:
@@ -110,9 +126,10 @@ def _by_rules(memory: Memory) -> dict[str, Any]:
 
 
 def _fields(memory: Memory, guesses: dict[str, Any], record: dict[str, Any]) -> dict[str, Any]:
-    taken = {name: value for name, value in guesses.items() if name in record["inferred"]}
-    metadata = {name: value for name, value in memory.metadata.items() if name not in NOTES}
-    metadata |= {n: memory.metadata[n] for n in NOTES if n in memory.metadata and n not in taken}
+    taken = {name: value for name, value in guesses.items() if name not in record["given"]}
+    metadata = {
+        n: value for n, value in memory.metadata.items() if n not in NOTES or n not in taken
+    }
     metadata |= {name: taken[name] for name in NOTES if taken.get(name) not in (None, [])}
     return {name: taken[name] for name in FIELDS if name in taken} | {
         "metadata": metadata | {REASON: record}

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, and_, bindparam, or_, select
 
-from memory_server.knowledge.lookup import READABLE, AnyRow, newest_per_key
+from memory_server.knowledge.lookup import READABLE, AnyRow, some_per_key
 from memory_server.knowledge.names import entity_id, possible_names
 from memory_server.knowledge.pairs import BOTH_CURRENT, STANDING_PAIRS
 from memory_server.ledger.rows import chunks
@@ -21,6 +21,7 @@ GRAPH_BOOST = (1.3, 1.2, 1.1, 1.05)  # by hop
 MOST_MEMORIES = 50
 MOST_NEIGHBOURS = 20
 ALIAS = "alias"
+NAMESAKE = "namesake"  # leads from a name to a second entity of that name and another type
 
 MENTIONS = (
     select(*mentions.c["entity_id", "memory_row", "name", "entity_type", "role", "mode"])
@@ -69,7 +70,7 @@ def expand(host: "Host", audiences: Sequence[Audience], text: str, hops: int) ->
     named = [entity_id(place.tenant, place.namespace, name) for name in possible_names(text)]
     with host.database.engine.connect() as connection:
         distances = walk(connection, ids, named, hops)[0]
-        linked = newest_per_key(
+        linked = some_per_key(
             connection, _MENTIONING_ROWS, distances, MOST_MEMORIES + 1, {"audiences": ids}
         )
     found: dict[int, int] = {}
@@ -89,7 +90,7 @@ def walk(
     seen: list[AnyRow] = []
     frontier = list(distances)
     while frontier and hops and len(seen) < 1000:
-        found = newest_per_key(connection, EDGES, frontier, 50, {"audiences": audience_ids})
+        found = some_per_key(connection, EDGES, frontier, 50, {"audiences": audience_ids})
         reached = [edge for group in found.values() for edge in group]
         seen += reached
         frontier = []

@@ -6,12 +6,12 @@ from typing import Any
 from sqlalchemy import Connection, Table, delete, insert, select, union
 
 from memory_server.knowledge.extraction import Extracted, extract
+from memory_server.knowledge.lookup import unchanged_rows
 from memory_server.knowledge.names import entity_id, hashed_id, is_name, predicate_key
 from memory_server.knowledge.statements import statements
 from memory_server.knowledge.verdicts import voice
-from memory_server.ledger.rows import LIVE, chunks
+from memory_server.ledger.rows import chunks
 from memory_server.ledger.tables.knowledge import claims, edges, mentions
-from memory_server.ledger.tables.memories import memories
 from memory_server.ledger.transaction import Transaction
 from memory_server.records import Memory
 
@@ -25,7 +25,7 @@ class Links:
 
     def __init__(self) -> None:
         self._rows: dict[Table, list[Values]] = {table: [] for table in _TABLES}
-        self._versions: dict[int, int] = {}
+        self._read: list[Memory] = []
 
     @classmethod
     def by_rules(cls, batch: Iterable[Memory]) -> "Links":
@@ -41,7 +41,7 @@ class Links:
         return links
 
     def add(self, memory: Memory, found: Extracted, mode: str) -> None:
-        self._versions[memory.row] = memory.version
+        self._read.append(memory)
         ids = {name: entity_id(memory.tenant, memory.namespace, name) for name in found.entities}
         roles = {name: "subject" for name, _, _ in found.relations}
         for _, relation, name in found.relations:
@@ -58,14 +58,8 @@ class Links:
 
     def save(self, connection: Connection, mode: str = "rules") -> int:
         """Skips memories that changed meanwhile or were read before. Counts the new mentions."""
-        wanted: set[int] = set()
-        for part in chunks(self._versions, 2000):
-            current = select(memories.c.row, memories.c.version).where(
-                memories.c.row.in_(part), LIVE
-            )
-            wanted |= {
-                r for r, version in connection.execute(current) if version == self._versions[r]
-            }
+        wanted = unchanged_rows(connection, self._read)
+        for part in chunks(sorted(wanted), 2000):
             read_before = (
                 select(table.c.memory_row).where(table.c.memory_row.in_(part), table.c.mode == mode)
                 for table in (mentions, claims)

@@ -1,23 +1,23 @@
 """Queries that the other modules share."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from sqlalchemy import Connection, Row, Select, and_, bindparam
+from sqlalchemy import Connection, Row, Select, and_, bindparam, select
 
 from memory_server.ledger.rows import LIVE, chunks
 from memory_server.ledger.tables.memories import memories
+from memory_server.records import Memory
 
 AnyRow = Row[*tuple[Any, ...]]
-Statement = Select[*tuple[Any, ...]]
 
 # The sum keeps the planner from starting at the audience's memories, which are many.
 READABLE = and_(LIVE, (memories.c.audience_id + 0).in_(bindparam("audiences")))
 
 
-def newest_per_key(
+def some_per_key(
     connection: Connection,
-    statement: Statement,
+    statement: Select[*tuple[Any, ...]],
     keys: Collection[str],
     most: int,
     values: Mapping[str, Any] | None = None,
@@ -40,3 +40,15 @@ def newest_per_key(
             found |= {key: group[:most] for key, group in page.items()}
             part = [key for key in part if key not in page] if cut_short else []
     return found
+
+
+def unchanged_rows(connection: Connection, read: Iterable[Memory]) -> set[int]:
+    """Those not edited, moved or deleted since they were read."""
+    versions = {memory.row: memory.version for memory in read}
+    stored = select(memories.c.row, memories.c.version).where(LIVE)
+    return {
+        row
+        for part in chunks(versions)
+        for row, version in connection.execute(stored.where(memories.c.row.in_(part)))
+        if version == versions[row]
+    }

@@ -8,11 +8,11 @@ from sqlalchemy import ColumnElement, delete, insert, or_, select, update
 
 from memory_server.errors import InvalidArguments, NotFound
 from memory_server.knowledge.chunking import beside
-from memory_server.knowledge.lookup import AnyRow
+from memory_server.knowledge.lookup import AnyRow, unchanged_rows
 from memory_server.knowledge.names import hashed_id
 from memory_server.knowledge.supersession import supersede
 from memory_server.knowledge.verdicts import Kind, Verdict, in_order
-from memory_server.ledger.rows import LIVE, chunks
+from memory_server.ledger.rows import chunks
 from memory_server.ledger.tables.knowledge import pairs
 from memory_server.ledger.tables.memories import memories
 from memory_server.ledger.transaction import Transaction
@@ -53,12 +53,7 @@ def pair_id(one: Memory, other: Memory) -> str:
 def remember(transaction: Transaction, one: Memory, other: Memory, verdict: Verdict) -> bool:
     """Keep a verdict, unless a memory changed while it was judged. An LLM's outranks the rules'."""
     connection, (older, newer) = transaction.connection, in_order(one, other)
-    stored = select(memories.c.row, memories.c.version).where(
-        memories.c.row.in_((older.row, newer.row)),
-        memories.c.audience_id == older.audience_id,
-        LIVE,
-    )
-    if set(map(tuple, connection.execute(stored))) != {(m.row, m.version) for m in (older, newer)}:
+    if older.audience_id != newer.audience_id or len(unchanged_rows(connection, (one, other))) < 2:
         return False
     this = pairs.c.id == pair_id(older, newer)
     known = connection.execute(select(pairs).where(this)).first()
@@ -93,6 +88,11 @@ def llm_verdicts(
             select(pairs).where(pairs.c.newer_row.in_(part), pairs.c.mode == "llm")
         )
     }
+
+
+def resolved_ids(host: "Host", ids: Collection[str]) -> set[str]:
+    known = host.database.read(select(pairs.c.id, pairs.c.state).where(pairs.c.id.in_(ids)))
+    return {id for id, state in known if state == "resolved"}
 
 
 def flagged(

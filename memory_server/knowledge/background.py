@@ -1,0 +1,163 @@
+"""Two passes that follow the ledger's feed: the rules', and the LLM's where there is one."""
+
+import logging
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, ClassVar, Self
+from weakref import WeakKeyDictionary
+
+from sqlalchemy import Connection, insert, select, update
+
+from memory_server.errors import Unavailable
+from memory_server.knowledge.enrichment import background_llm, enrichment_of, revise
+from memory_server.knowledge.judging import judge_pairs, similar_pairs
+from memory_server.knowledge.linking import Links
+from memory_server.knowledge.lookup import unchanged_rows
+from memory_server.knowledge.pairs import flag
+from memory_server.knowledge.reading import read
+from memory_server.knowledge.supersession import current
+from memory_server.ledger.tables.knowledge import knowledge_cursors
+from memory_server.llm import LLM, BadReply
+from memory_server.logs import describe
+from memory_server.records import Memory
+
+if TYPE_CHECKING:
+    from memory_server.host import Host
+
+log = logging.getLogger(__name__)
+
+BATCH = 200
+POLL_SECONDS = 0.5
+REST_FACTOR = 4  # rest this many times as long as it computed, so that requests come first
+LONGEST_RETRY_SECONDS = 60
+INDEX_WAIT_SECONDS = 3
+
+problems: "WeakKeyDictionary[Host, dict[str, str]]" = WeakKeyDictionary()
+
+
+class Pass:
+    """Its cursor moves only after the work is committed, and doing the work twice is harmless."""
+
+    name: ClassVar[str]
+
+    def __init__(self, host: "Host") -> None:
+        self.host = host
+        self.closed = threading.Event()
+        self._thread = threading.Thread(target=self._run, name=self.name, daemon=True)
+        self._problems = problems.setdefault(host, {})
+        self._own = knowledge_cursors.c.name == self.name
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self.closed.set()
+        self._thread.join(2)
+
+    def work(self, batch: Sequence[Memory], seq: int) -> None:
+        raise NotImplementedError
+
+    def advance(self, connection: Connection, seq: int) -> None:
+        moved = connection.execute(update(knowledge_cursors).where(self._own), {"seq": seq})
+        if not moved.rowcount:
+            connection.execute(insert(knowledge_cursors), {"name": self.name, "seq": seq})
+
+    def _step(self) -> bool:
+        """Returns whether more is waiting."""
+        cursor = self.host.database.read(select(knowledge_cursors.c.seq).where(self._own))
+        changes = self.host.ledger.changes(cursor[0][0] if cursor else 0, BATCH)
+        if changes:
+            self.work([change.memory for change in changes if change.memory], changes[-1].seq)
+        return len(changes) == BATCH
+
+    def _run(self) -> None:
+        pause = POLL_SECONDS
+        while not self.closed.wait(pause):
+            started = time.thread_time()
+            try:
+                behind = self._step()
+            except Exception as error:
+                if self.name not in self._problems and not self.closed.is_set():
+                    log.warning("%s waits and will try again: %s", self.name, describe(error))
+                self._problems[self.name] = describe(error)
+                pause = min(max(pause * 2, POLL_SECONDS), LONGEST_RETRY_SECONDS)
+            else:
+                self._problems.pop(self.name, None)
+                rest = (time.thread_time() - started) * REST_FACTOR
+                pause = max(rest, 0 if behind else POLL_SECONDS)
+
+
+class RulePass(Pass):
+    """Links every memory's entities, and compares those written by a tool with their neighbours."""
+
+    name = "knowledge_rules"
+
+    def work(self, batch: Sequence[Memory], seq: int) -> None:
+        links = Links.by_rules(batch)
+        candidates = []
+        if written := [memory for memory in batch if enrichment_of(memory)]:
+            self.host.index.wait(seq, INDEX_WAIT_SECONDS)
+            candidates = similar_pairs(self.host, written)
+        verdicts = judge_pairs(self.host, candidates)
+        with self.host.ledger.write() as transaction:
+            links.save(transaction.connection)
+            for two, verdict in zip(candidates, verdicts, strict=True):
+                if verdict.kind != "distinct":
+                    flag(transaction, *two, verdict)
+            self.advance(transaction.connection, seq)
+
+
+class LLMPass(Pass):
+    """Reads only what a tool wrote while an LLM was configured: no chat turn, no old history."""
+
+    name = "knowledge_llm"
+
+    def __init__(self, host: "Host", llm: LLM) -> None:
+        super().__init__(host)
+        self._llm = llm.named("knowledge")
+
+    def work(self, batch: Sequence[Memory], seq: int) -> None:
+        for row in [memory.row for memory in batch if _is_pending(memory)]:
+            if self.closed.is_set():
+                raise Unavailable("The server is stopping")
+            self.host.index.wait(seq, INDEX_WAIT_SECONDS)
+            # It may have been deleted while the earlier ones were read.
+            for memory in filter(_is_pending, self.host.ledger.by_rows([row]).values()):
+                self._compare(memory)
+                self._read(memory)
+        with self.host.database.write() as connection:
+            self.advance(connection, seq)
+
+    def _compare(self, memory: Memory) -> None:
+        candidates = similar_pairs(self.host, [memory])
+        verdicts = judge_pairs(self.host, candidates, self._llm)
+        if related := [
+            (c, v) for c, v in zip(candidates, verdicts, strict=True) if v.kind != "distinct"
+        ]:
+            with self.host.ledger.write() as transaction:
+                for two, verdict in related:
+                    flag(transaction, *two, verdict)
+
+    def _read(self, memory: Memory) -> None:
+        links, guesses, mode = Links(), {}, "rules"
+        with suppress(BadReply):
+            reading = read(self._llm, memory)
+            links.add(memory, reading.extracted(memory), "llm")
+            guesses, mode = reading.guesses(memory), "llm"
+        with self.host.ledger.write() as transaction:
+            if unchanged_rows(transaction.connection, [memory]):
+                links.save(transaction.connection, "llm")
+                latest = current(transaction, memory.row)
+                revise(transaction, latest, guesses, mode=mode, llm_pending=False)
+
+
+def _is_pending(memory: Memory) -> bool:
+    return memory.role is None and (enrichment_of(memory) or {}).get("llm_pending") is True
+
+
+def passes(host: "Host") -> list[Pass]:
+    llm = background_llm(host)
+    return [RulePass(host), *([LLMPass(host, llm)] if llm else [])]

@@ -1,0 +1,170 @@
+"""Findings about a set of memories, the recurring topics among them, and keeping them."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from sqlalchemy import ColumnElement
+
+from memory_server.knowledge.enrichment import shortened
+from memory_server.knowledge.extraction import extract
+from memory_server.knowledge.lookup import unchanged_rows
+from memory_server.knowledge.names import hashed_id, is_name, name_key
+from memory_server.ledger.rows import LIVE, select_memories
+from memory_server.ledger.tables.memories import memories
+from memory_server.ledger.transaction import Transaction
+from memory_server.records import Audience, Memory
+from memory_server.search.terms import split_words, word_pieces
+
+if TYPE_CHECKING:
+    from memory_server.host import Host
+
+DAY = 86_400
+MOST_FINDINGS = 10
+RECENT_MEMORIES = 200
+RECURRING = 3
+_column = memories.c
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    type: str
+    headline: str
+    what_happened: str
+    why_it_matters: str
+    recommended_action: str
+    confidence: float
+    sources: Sequence[Memory]
+    also_read: Sequence[Memory] = ()  # the rest of an LLM's prompt, which it may draw on uncited
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    """The memories that one reader asks about."""
+
+    host: "Host"
+    audience_ids: Sequence[int]
+    conditions: Sequence[ColumnElement[bool]] = ()
+
+    def newest(self, *conditions: ColumnElement[bool], limit: int = 50) -> list[Memory]:
+        return self.ordered(_column.created_at.desc(), *conditions, limit=limit)
+
+    def ordered(
+        self, order: ColumnElement[float], *conditions: ColumnElement[bool], limit: int = 50
+    ) -> list[Memory]:
+        statement = select_memories(
+            LIVE,
+            _column.audience_id.in_(self.audience_ids),
+            _column.memory_type != "insight",
+            _column.source.is_distinct_from("auto_chunk"),
+            _column.role.is_distinct_from("tool"),
+            *self.conditions,
+            *conditions,
+        )
+        return self.host.ledger.find(statement.order_by(order).limit(limit))
+
+    def recent(self) -> list[Memory]:
+        current = _column.status.in_(("active", "confirmed", "pending"))
+        return self.newest(
+            current, _column.created_at > time.time() - 30 * DAY, limit=RECENT_MEMORIES
+        )
+
+
+def topics(batch: Sequence[Memory], *, names_only: bool = False) -> list[tuple[str, list[Memory]]]:
+    """Names, then other words, each with the memories that hold it; the commonest first."""
+    spelled: dict[str, str] = {}
+    holders: dict[str, dict[int, Memory]] = defaultdict(dict)
+    for memory in batch:
+        for name in extract(memory.content).entities:
+            spelled.setdefault(name_key(name), name)
+            holders[name_key(name)][memory.row] = memory
+    for memory in () if names_only else batch:
+        pieces = (p for word in split_words(memory.content[:2000]) for p in word_pieces(word))
+        for word in pieces:
+            if len(word.encode()) > 4 and is_name(word):
+                holders[word][memory.row] = memory
+    ranked = sorted(holders, key=lambda key: (key not in spelled, -len(holders[key])))
+    return [(spelled.get(key, key), list(holders[key].values())) for key in ranked]
+
+
+def topic_of(batch: Sequence[Memory]) -> str:
+    shared = sorted(topics(batch), key=lambda topic: -len(topic[1]))
+    return shortened(shared[0][0], 40) if shared else "one subject"
+
+
+def quoted(batch: Sequence[Memory]) -> str:
+    return "; ".join(f"“{shortened(memory.content, 160)}”" for memory in batch[:3])
+
+
+def recurring(batch: Sequence[Memory]) -> list[Finding]:
+    """Topics of three or more different texts. One that covers the same memories is left out."""
+    distinct = list({memory.content_hash: memory for memory in batch}.values())
+    found: list[Finding] = []
+    covered: set[int] = set()
+    for topic, holders in topics(distinct):
+        new = {memory.row for memory in holders} - covered
+        if len(new) >= RECURRING and len(found) < MOST_FINDINGS:
+            covered |= new
+            kind, _ = Counter(memory.memory_type for memory in holders).most_common(1)[0]
+            found.append(
+                Finding(
+                    "patterns",
+                    f"{shortened(topic, 40)} keeps coming up",
+                    f"{len(holders)} memories hold it (mostly {kind}): {quoted(holders)}",
+                    "A recurring topic may hold a decision or a rule that nobody recorded.",
+                    "Write down what these memories have in common.",
+                    0.5,
+                    holders,
+                )
+            )
+    return found
+
+
+def patterns(host: "Host", audiences: Sequence[Audience]) -> list[Finding]:
+    """The recurring topics of the last 30 days, by rules, each within one audience."""
+    return [found for each in audiences for found in recurring(Selection(host, [each.id]).recent())]
+
+
+def save_findings(
+    transaction: Transaction,
+    findings: Sequence[Finding],
+    earlier: Sequence[Memory],
+    place: Callable[[Finding], Memory | None],
+    mode: str = "rules",
+) -> list[Memory | None]:
+    """Keep findings as insights in place of the `earlier` ones; one that is unchanged stays.
+
+    `place` gives a blank memory whose readers may read all the sources, or None to keep nothing.
+    """
+    standing = {str(memory.metadata.get("finding")): memory for memory in earlier}
+    saved: list[Memory | None] = []
+    for finding in findings:
+        basis = {memory.row: memory for memory in (*finding.sources, *finding.also_read)}
+        blank = place(finding)
+        if not blank or len(unchanged_rows(transaction.connection, basis.values())) < len(basis):
+            saved.append(None)
+            continue
+        key = hashed_id(finding.headline, sorted((m.row, m.version) for m in basis.values()))
+        if key not in standing:
+            # The rules' quotations stay out, or recall would return outdated text through them.
+            told = finding.what_happened if mode == "llm" else finding.why_it_matters
+            text = f"{finding.headline}. {told} {finding.recommended_action}"
+            related = [memory.id for memory in finding.sources[:50]]
+            standing[key] = replace(
+                blank,
+                content=f"[Insight/{finding.type}] {text}",
+                title=finding.headline,
+                memory_type="insight",
+                weight=finding.confidence,
+                confidence=finding.confidence,
+                metadata={"finding": key, "mode": mode, "related_memory_ids": related},
+            )
+            transaction.add([standing[key]])
+            transaction.derive(standing[key], basis)
+        saved.append(standing[key])
+    for memory in earlier:
+        if memory not in saved and unchanged_rows(transaction.connection, [memory]):
+            transaction.update(memory, "newer findings", status="outdated")
+    return saved

@@ -1,0 +1,58 @@
+"""Where a finding, an outcome or a rule is kept, so that no reader gains by it."""
+
+from collections.abc import Sequence
+
+from memory_server.access import Access, Caller
+from memory_server.access.rules import CROSS_FLEET
+from memory_server.errors import InvalidArguments
+from memory_server.fields import OptionalName
+from memory_server.host import Host
+from memory_server.records import Memory, Visibility
+from memory_server.tools.shapes import Scope
+from memory_server.tools.spec import ToolArguments
+
+
+class Scoped(ToolArguments):
+    scope: Scope = "agent"
+    fleet_id: OptionalName = None
+    """Needed for scope=fleet."""
+
+
+def enter(host: Host, caller: Caller, request: Scoped) -> Access:
+    if request.scope == "fleet" and not request.fleet_id:
+        raise InvalidArguments("scope=fleet needs a fleet_id")
+    access = host.access(caller, agent_id=request.agent_id)
+    if request.scope != "agent":
+        access.require_trust(CROSS_FLEET, f"use scope={request.scope}")
+    return access.enrolled(request.fleet_id, writing=False)
+
+
+def blank_memory(access: Access, visibility: Visibility, fleet_id: str | None) -> Memory:
+    return Memory(
+        content="",
+        tenant=access.tenant,
+        namespace=access.namespace,
+        visibility=visibility,
+        fleet_id=fleet_id,
+        agent_id=access.agent_id,
+    )
+
+
+def asked_place(access: Access, request: Scoped) -> Memory:
+    private = request.scope == "agent" and access.agent_id
+    visibility: Visibility = "scope_org" if request.scope == "all" else "scope_team"
+    fleet = request.fleet_id or access.home_fleet
+    return blank_memory(access, "scope_agent" if private else visibility, fleet)
+
+
+def place_for(access: Access, request: Scoped, sources: Sequence[Memory]) -> Memory | None:
+    """The place that the scope asks for, narrowed until its readers may read every source."""
+    place = asked_place(access, request)
+    private = blank_memory(access, "scope_agent", access.home_fleet)
+    fleets = {each.owner for each in sources if each.visibility == "scope_team"} - {""}
+    options = [place, private]
+    if len(fleets) > 1 or any(each.visibility == "scope_agent" for each in sources):
+        options = [private]
+    elif fleets and place.visibility != "scope_agent":
+        options = [blank_memory(access, "scope_team", fleets.pop()), private]
+    return next((option for option in options if access.permits("write", option)), None)
