@@ -1,6 +1,7 @@
 """A real `memdock serve` process, and a client that adds next to nothing to its times."""
 
 import os
+import re
 import subprocess
 import sys
 import time
@@ -22,6 +23,8 @@ from memory_server.presence import ServerCard
 
 TOP_K = 10
 PATIENCE_SECONDS = 600
+# Only the embedder's are passed on: others could point at the user's files, as a mirror does.
+OWN_SETTING = re.compile("MEMORY_(?!RETRIEVE_MODEL|EMBEDDING_)")
 
 
 class Client:
@@ -56,7 +59,10 @@ class Server:
 
     def __init__(self, data_dir: Path, store: str = "hybrid_memory") -> None:
         self.data_dir = data_dir
-        self.env = os.environ | scratch_variables(store, data_dir, use_llm=False)
+        self.env = {
+            name: value for name, value in os.environ.items() if not OWN_SETTING.match(name)
+        }
+        self.env |= scratch_variables(store, data_dir, use_llm=False)
         self.env |= {"MEMORY_SERVER_HOST": "127.0.0.1", "MEMORY_SERVER_PORT": "0"}
         self.env |= {"MEMORY_AUTH": "local"}
 
@@ -74,7 +80,9 @@ class Server:
 
     def start(self) -> None:
         """Return as soon as the server listens."""
-        command = [sys.executable, "-m", "memory_server", "serve"]
+        no_settings = self.data_dir / "empty.env"  # or it would read the user's .env
+        no_settings.touch()
+        command = [sys.executable, "-m", "memory_server", "serve", "--env-file", str(no_settings)]
         with TemporaryFile() as log:
             self.process = subprocess.Popen(command, env=self.env, stdout=log, stderr=log)
             while not ((card := ServerCard.read(self.data_dir)) and card.pid == self.process.pid):

@@ -53,7 +53,9 @@ def read_jsonl(text: str, file: str) -> list[Conversation]:
         if line.conversation not in found:
             raise SetupError(f"{place}: the conversation {line.conversation!r} has no messages")
         if unknown := [id for id in line.evidence if id not in messages[line.conversation]]:
-            raise SetupError(f"{place}: no message of this conversation has the id {unknown[0]!r}")
+            raise SetupError(
+                f"{place}: no message of {line.conversation!r} has the id {unknown[0]!r}"
+            )
         evidence = tuple(dict.fromkeys(line.evidence))
         found[line.conversation].questions.append(
             Question(line.question, line.category, line.answer, evidence, line.asked_at)
