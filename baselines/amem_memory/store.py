@@ -7,37 +7,37 @@ import chromadb  # noqa: F401  (a missing extra is reported at start-up)
 from baselines.amem_memory import prompts
 from baselines.amem_memory.index import NoteIndex
 from baselines.amem_memory.notes import Note, Revision, revisions_to_keep
-from baselines.common.base import Turn, VectorBaseline, share_a_word, unit_score
+from baselines.common.base import Turn, share_a_word, unit_score
+from baselines.common.chroma import IndexedBaseline
 from baselines.settings import AMemSettings
 from memory_server.query import Hit, Query
 from memory_server.records import Memory
 
 
-class AMemMemory(VectorBaseline):
+class AMemMemory(IndexedBaseline[NoteIndex]):
     llm_calls_per_message = 2
 
     def open(self) -> None:
         self._config = self.settings.section(AMemSettings)
         self.messages_per_call = 1 if self.llm else 64
         self._notes = self.state.table(Note)
-        self._index: NoteIndex | None = None
-        self._index_is_current = False
 
     def store(self, memories: Sequence[Memory]) -> None:
         turns = [Turn.of(memory) for memory in memories]
         # An LLM is shown the notes before each one; without one, all can go in together.
         for group in [[turn] for turn in turns] if self.llm else [turns]:
-            index = self._current_index()
-            with self.state.transaction():
-                changed = [note for turn in group for note in self._add(turn, index)]
-            self._index_is_current = False
-            index.put({note.id: note.text_to_embed for note in changed})
-            self._index_is_current = True
+            with self.index() as index:
+                with self.state.transaction():
+                    changed = [note for turn in group for note in self._add(turn, index)]
+                self.index_is_current = False
+                index.put({note.id: note.text_to_embed for note in changed})
+                self.index_is_current = True
 
     def search(self, query: Query) -> list[Hit]:
         if not self._notes:
             return []
-        nearest = self._current_index().nearest(self._keywords(query.text), query.top_k)
+        with self.index() as index:
+            nearest = index.nearest(self._keywords(query.text), query.top_k)
         shown, hits = set(nearest), []
         for id_, cosine in nearest.items():
             note = self._notes[id_]
@@ -55,7 +55,7 @@ class AMemMemory(VectorBaseline):
         gone = {id_ for id_ in ids if id_ in self._notes}
         if not gone:
             return
-        self._index_is_current = False
+        self.index_is_current = False
         with self.state.transaction():
             for id_ in gone:
                 self._notes.drop(id_)
@@ -80,17 +80,11 @@ class AMemMemory(VectorBaseline):
             for note in islice(self._notes.newest(), limit)
         ]
 
-    def close(self) -> None:
-        if self._index:
-            self._index.close()
-        super().close()
+    def open_index(self) -> NoteIndex:
+        return NoteIndex(self.data_dir, self.embedder)
 
-    def _current_index(self) -> NoteIndex:
-        self._index = self._index or NoteIndex(self.data_dir, self.embedder)
-        if not self._index_is_current:
-            self._index.match({note.id: note.text_to_embed for note in self._notes})
-            self._index_is_current = True
-        return self._index
+    def update_index(self, index: NoteIndex) -> None:
+        index.match({note.id: note.text_to_embed for note in self._notes})
 
     def _add(self, turn: Turn, index: NoteIndex) -> list[Note]:
         """Returns the notes that need a new vector."""

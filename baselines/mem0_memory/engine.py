@@ -121,7 +121,7 @@ class Engine:
 
     def ids(self) -> set[str]:
         index = self._memory.vector_store
-        if hasattr(index, "collection"):  # Chroma cannot list more than 32,766 rows with payloads
+        if hasattr(index, "collection"):  # Chroma's; mem0's own listing reads every payload
             return set(index.collection.get(include=[])["ids"])
         return {str(row.id) for row in index.list(top_k=EVERYTHING)[0]}
 
@@ -165,9 +165,8 @@ class Engine:
         for client in {id(store.client): store.client for store in self._stores}.values():
             client.close()
 
-    def close_and_scrub(self) -> None:
-        """Deleted text stays in the index's free pages, and in Chroma's log of writes."""
-        self.close()
+    def scrub(self) -> None:
+        """Once closed. Deleted text stays in free pages, and in Chroma's log of writes."""
         for path in (*self._folder.glob("chroma.sqlite3"), *self._folder.rglob("storage.sqlite")):
             with closing(sqlite3.connect(path, isolation_level=None)) as database:
                 if path.name == "chroma.sqlite3":

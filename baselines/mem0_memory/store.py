@@ -4,7 +4,8 @@ from importlib.util import find_spec
 from itertools import islice
 from typing import Any
 
-from baselines.common.base import Turn, VectorBaseline, share_a_word, unit_score
+from baselines.common.base import Turn, share_a_word, unit_score
+from baselines.common.chroma import IndexedBaseline
 from baselines.mem0_memory.engine import Engine, Fact, active_signals
 from baselines.settings import Mem0Settings
 from memory_server.ledger.rows import chunks
@@ -21,21 +22,16 @@ for package in ("mem0", "chromadb"):  # mem0 may only be imported once its folde
 CONTEXT_MESSAGES = 10  # what mem0 shows its extractor
 
 
-class Mem0Memory(VectorBaseline):
-    """The saved facts are the truth. mem0's index is brought in line with them when it opens."""
-
+class Mem0Memory(IndexedBaseline[Engine]):
     def open(self) -> None:
         self._config = self.settings.section(Mem0Settings)
         self.messages_per_call = self._config.messages_per_add if self.llm else 64
         self._turns = self.state.table(Turn)
         self._facts = self.state.table(Fact)
-        self._engine: Engine | None = None
-        self._index_is_current = False
 
     def store(self, memories: Sequence[Memory]) -> None:
-        engine = self._current_engine()
-        self._index_is_current = False
-        with self.state.transaction():
+        with self.index() as engine, self.state.transaction():
+            self.index_is_current = False
             turns = [self._turns.put(Turn.of(memory)) for memory in memories]
             for group in chunks(turns, self._config.messages_per_add):
                 covered = self._extract(engine, [turn for turn in group if self._is_dialogue(turn)])
@@ -44,13 +40,15 @@ class Mem0Memory(VectorBaseline):
                         message = {"role": "user", "content": turn.line}
                         [id_] = engine.add([message], turn.at, infer=False)
                         self._keep(id_, turn)
-        self._index_is_current = True
+        self.index_is_current = True
 
     def search(self, query: Query) -> list[Hit]:
         if not self._facts:
             return []
+        with self.index() as engine:
+            results = engine.search(query.text, query.top_k)
         hits = []
-        for result in self._current_engine().search(query.text, query.top_k):
+        for result in results:
             hit = self._hit(self._facts[result["id"]])
             hit.score, hit.signals = unit_score(result["score"]), result.get("score_details")
             hits.append(hit)
@@ -63,12 +61,12 @@ class Mem0Memory(VectorBaseline):
         gone = {id_ for id_ in ids if id_ in self._turns}
         if not gone:
             return
-        engine = self._current_engine()
         derived = self._derived_from(gone)
-        self._index_is_current = False
-        engine.delete(fact.id for fact in derived)
-        self._engine = None
-        engine.close_and_scrub()
+        with self.index() as engine:
+            self.index_is_current = False
+            engine.delete(fact.id for fact in derived)
+            self.close_index()
+            engine.scrub()
         with self.state.transaction():
             for id_ in gone:
                 self._turns.drop(id_)
@@ -80,11 +78,6 @@ class Mem0Memory(VectorBaseline):
 
     def rows(self, limit: int) -> list[dict[str, Any]]:
         return [fact.model_dump(mode="json") for fact in islice(self._facts.newest(), limit)]
-
-    def close(self) -> None:
-        if self._engine:
-            self._engine.close()
-        super().close()
 
     @classmethod
     def replay_cost(cls, settings: Settings) -> float:
@@ -98,17 +91,16 @@ class Mem0Memory(VectorBaseline):
         # mem0 links entities only to facts that it extracted.
         return "no-llm, " + "+".join(name for name in signals if name != "entities")
 
-    def _current_engine(self) -> Engine:
-        if self._engine is None:
-            self._engine = Engine(self.data_dir, self.settings, self.embedder, self.llm)
-            latest = islice(filter(self._is_dialogue, self._turns.newest()), CONTEXT_MESSAGES)
-            self._engine.recall_messages(map(_message, reversed(list(latest))))
-        if not self._index_is_current:
-            indexed = self._engine.ids()
-            self._engine.delete([id_ for id_ in indexed if id_ not in self._facts])
-            self._engine.restore([fact for fact in self._facts if fact.id not in indexed])
-            self._index_is_current = True
-        return self._engine
+    def open_index(self) -> Engine:
+        engine = Engine(self.data_dir, self.settings, self.embedder, self.llm)
+        latest = islice(filter(self._is_dialogue, self._turns.newest()), CONTEXT_MESSAGES)
+        engine.recall_messages(map(_message, reversed(list(latest))))
+        return engine
+
+    def update_index(self, index: Engine) -> None:
+        indexed = index.ids()
+        index.delete([id_ for id_ in indexed if id_ not in self._facts])
+        index.restore([fact for fact in self._facts if fact.id not in indexed])
 
     def _is_dialogue(self, turn: Turn) -> bool:
         return self.llm is not None and turn.role in ("user", "assistant")

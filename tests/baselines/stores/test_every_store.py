@@ -171,3 +171,16 @@ def test_closing_releases_every_file(drive, cls):
     assert open_files()
     store.close()
     eventually(lambda: not open_files())  # Chroma lets go on its own threads
+
+
+@pytest.mark.parametrize("cls", [AMemMemory, Mem0Memory])
+@pytest.mark.parametrize("damaged", ["index-*/chroma.sqlite3", "index-*/*/header.bin"])
+def test_a_damaged_index_is_built_again(drive, cls, damaged):
+    store = drive(cls, llm=False)
+    ids = store.say("I play the oboe")
+    store.close()
+    [path] = store.folder.glob(damaged)
+    path.write_bytes(b"torn" * 9)
+    with suppress(Exception):
+        store.open().hits("oboe")
+    assert store.sources("oboe") == ids

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from dotenv import dotenv_values
 
+from memory_server.authoring.conformance import check_store
 from memory_server.host import Host
 from memory_server.settings import Settings
 from tests.scripted_llm import Status
@@ -25,6 +26,12 @@ def test_env_files_work_as_they_are_and_uncommented(name, tmp_path, caplog):
         assert host.stores.active.name == name
         assert (host.llm is None) == (version == text)
     assert "not a Memdock setting" not in caplog.text
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_each_passes_memdock_check(name, tmp_path, cached_model):
+    settings = Settings.read({"MEMORY_STORE_MODULE": name, "MEMORY_DATA_DIR": str(tmp_path)})
+    assert {outcome.problem or None for outcome in check_store(settings)} == {None}
 
 
 def test_outage_cap_and_forgetting_with_all_four_running(new_server, model, tmp_path):
