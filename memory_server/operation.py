@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeVar, get_type_hints
 
@@ -39,6 +39,15 @@ def validate(model: type[ModelT], values: Mapping[str, Any]) -> ModelT:
 
 
 @dataclass(frozen=True)
+class Reply:
+    """A result whose HTTP status or headers depend on what happened."""
+
+    body: Any
+    status: int = 200
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Operation:
     name: str
     description: str
@@ -48,6 +57,7 @@ class Operation:
     routes: tuple[str, ...]  # such as "POST /store"
     status: int
     public: bool  # also runs for callers with no key
+    headers: tuple[tuple[str, str], ...]  # request headers, each with the field that it fills
 
     def __call__(self, host: "Host", caller: Caller, values: Mapping[str, Any]) -> Any:
         if caller.kind == "anonymous" and not self.public:
@@ -59,7 +69,7 @@ class Operation:
 
 
 def operation(
-    *routes: str, status: int = 200, public: bool = False
+    *routes: str, status: int = 200, public: bool = False, headers: Mapping[str, str] | None = None
 ) -> Callable[[Logic], Operation]:
     """Make an operation of `def name(host, caller, request: Model) -> Result`."""
 
@@ -71,10 +81,11 @@ def operation(
             description,
             logic,
             hints["request"],
-            hints["return"],
+            Any if hints["return"] is Reply else hints["return"],
             routes,
             status,
             public,
+            tuple((headers or {}).items()),
         )
 
     return define

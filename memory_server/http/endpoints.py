@@ -11,7 +11,7 @@ from memory_server.access import Caller
 from memory_server.access.caller import ANONYMOUS
 from memory_server.errors import NotFound, Unauthorized
 from memory_server.http.wire import json_response, parse_object, read_body
-from memory_server.operation import Operation
+from memory_server.operation import Operation, Reply
 
 T = TypeVar("T")
 
@@ -49,8 +49,14 @@ async def handle(
 def endpoint_for(operation: Operation) -> Callable[[Request], Awaitable[Response]]:
     async def endpoint(request: Request) -> Response:
         def respond(caller: Caller, values: dict[str, Any]) -> Response:
+            for header, name in operation.headers:
+                if value := request.headers.get(header):
+                    values[name] = value
             result = operation(request.app.state.host, caller, values)
-            return json_response(result, operation.status)
+            reply = result if isinstance(result, Reply) else Reply(result, operation.status)
+            response = json_response(reply.body, reply.status)
+            response.headers.update(reply.headers)
+            return response
 
         return await handle(request, respond, public=operation.public)
 
