@@ -15,6 +15,7 @@ from memory_server.ledger import Database, Ledger
 from memory_server.ledger.tables.memories import audiences
 from memory_server.llm import open_llm
 from memory_server.operation import Operation
+from memory_server.recall.counts import RecallCounts
 from memory_server.records import Audience
 from memory_server.search import SearchIndex
 from memory_server.settings import Section, Settings
@@ -44,6 +45,7 @@ class Host:
         self.ledger = Ledger(self.database)
         self.ledger.watchers.append(Upkeep())
         self.keys = Keys(self.database)
+        self.recalls = RecallCounts(self.database)
         self.llm = open_llm(settings, self.database.engine)
         self.index = SearchIndex(settings.data_dir / "index", self.ledger, self.embedder)
         self.stores = Stores(self, specs)
@@ -55,6 +57,7 @@ class Host:
 
     def __enter__(self) -> Self:
         self._running.callback(self.database.close)
+        self._running.callback(self.recalls.flush)
         index = self.index if self._needs_index else None
         for part in (self.embedder, index, *(store.feed for store in self.stores)):
             if part is not None:

@@ -18,11 +18,10 @@ def memdock_operations() -> "list[Operation]":
     from memory_server.knowledge import browsing, evolve, insights, upserts
     from memory_server.operation import operations_in
     from memory_server.operations import health, memories, retrieve, store
-    from memory_server.tools import serve
+    from memory_server.tools import catalog
 
-    return operations_in(store, retrieve, memories, health, serve) + operations_in(
-        browsing, upserts, insights, evolve
-    )
+    knowledge = operations_in(browsing, upserts, insights, evolve)
+    return operations_in(store, retrieve, memories, health) + catalog.OPERATIONS + knowledge
 
 
 @hookimpl

@@ -5,6 +5,7 @@ import pytest
 from memory_server.embedding import Embedder
 from memory_server.settings import Settings
 from tests.server import Server, eventually
+from tests.tenants import Tenant
 
 
 @pytest.fixture(scope="session")
@@ -42,3 +43,8 @@ def server(tmp_path_factory, cached_model):
 @pytest.fixture
 def namespace():
     return f"test-{uuid.uuid4().hex[:8]}"
+
+
+@pytest.fixture
+def tenant(server):
+    return Tenant(server)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection, insert
 
+from memory_server.access.caller import Caller
 from memory_server.ledger.tables.access import audit_log
 
 if TYPE_CHECKING:
@@ -15,7 +16,7 @@ _INSERT = insert(audit_log)
 
 def audit(
     connection: Connection,
-    access: "Access",
+    access: "Access | Caller",
     action: str,
     resource_type: str,
     *resource_ids: str,
@@ -24,9 +25,9 @@ def audit(
     """One entry per resource, in the transaction of the change itself."""
     entry = {
         "tenant": access.tenant,
-        "namespace": access.namespace,
+        "namespace": access.namespace or "",
         "agent_id": access.agent_id,
-        "key_id": access.caller.key_id,
+        "key_id": (access if isinstance(access, Caller) else access.caller).key_id,
         "action": action,
         "resource_type": resource_type,
         "detail": detail,

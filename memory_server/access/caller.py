@@ -15,6 +15,7 @@ class Caller:
     agent_id: str | None = None  # bound by the key
     namespace: str | None = None  # tied by the key or the connection
     key_id: str | None = None
+    confined: bool = False  # the key itself is tied to the namespace
 
 
 OWNER = Caller("owner")  # whoever can read the data folder

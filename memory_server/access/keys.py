@@ -4,14 +4,18 @@ import hashlib
 import secrets
 import time
 import uuid
+from dataclasses import replace
 from typing import Any
 
 from sqlalchemy import bindparam, insert, or_, select, update
 
-from memory_server.access.caller import Caller, KeyKind
+from memory_server.access.audit import audit
+from memory_server.access.caller import OWNER, Caller, KeyKind
 from memory_server.errors import BadRequest, NotFound
 from memory_server.ledger import Database
 from memory_server.ledger.tables.access import api_keys
+
+PREFIX_CHARS = 12
 
 _BY_DIGEST = select(*api_keys.c["kind", "tenant", "agent_id", "namespace", "id"]).where(
     api_keys.c.digest == bindparam("digest"), api_keys.c.revoked_at.is_(None)
@@ -34,15 +38,19 @@ class Keys:
         agent_id: str | None = None,
         namespace: str | None = None,
         label: str | None = None,
+        by: Caller = OWNER,
     ) -> str:
         """Returns the key, which cannot be read again."""
         if (kind == "agent" and not agent_id) or (agent_id and kind in ("tenant", "admin")):
             raise BadRequest("An agent key names its agent; a tenant or admin key names none")
         key = f"emk_{secrets.token_hex(16)}"  # a shape that EverMe's clients mask in their logs
         row = {"kind": kind, "tenant": tenant, "agent_id": agent_id, "namespace": namespace}
-        row |= {"id": str(uuid.uuid4()), "digest": _digest(key), "prefix": key[:12], "label": label}
+        prefix = key[:PREFIX_CHARS]
+        row |= {"id": str(uuid.uuid4()), "digest": _digest(key), "prefix": prefix, "label": label}
         with self._database.write() as connection:
             connection.execute(insert(api_keys), {**row, "created_at": time.time()})
+            about = {"kind": kind, "agent_id": agent_id}
+            audit(connection, replace(by, tenant=tenant), "key_create", "key", prefix, **about)
         return key
 
     def describe(self, tenant: str | None = None) -> list[dict[str, Any]]:
@@ -51,18 +59,21 @@ class Keys:
             shown = shown.where(api_keys.c.tenant == tenant)
         return [row._asdict() for row in self._database.read(shown.order_by(api_keys.c.created_at))]
 
-    def revoke(self, id_or_prefix: str, tenant: str | None = None) -> None:
+    def revoke(self, id_or_prefix: str, tenant: str | None = None, by: Caller = OWNER) -> None:
         named = or_(api_keys.c.id == id_or_prefix, api_keys.c.prefix == id_or_prefix)
         revoke = update(api_keys).where(named).values(revoked_at=time.time())
         if tenant is not None:
             revoke = revoke.where(api_keys.c.tenant == tenant)
         with self._database.write() as connection:
-            if not connection.execute(revoke).rowcount:
+            revoked = connection.execute(revoke.returning(*api_keys.c["tenant", "prefix"])).all()
+            if not revoked:
                 raise NotFound("No key has that id or prefix")
+            for key in revoked:
+                audit(connection, replace(by, tenant=key.tenant), "key_revoke", "key", key.prefix)
 
     def caller(self, key: str) -> Caller | None:
         found = self._database.read(_BY_DIGEST, {"digest": _digest(key)})
-        return Caller(*found[0]) if found else None
+        return replace(Caller(*found[0]), confined=bool(found[0].namespace)) if found else None
 
     def any_made(self) -> bool:
         """Revoked keys count, so that revoking the last one does not open the server."""

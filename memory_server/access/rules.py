@@ -14,7 +14,7 @@ from memory_server.ledger.rows import select_memories
 from memory_server.ledger.tables.memories import memories
 from memory_server.records import Audience, Memory
 
-Action = Literal["read", "write", "update", "transition", "delete"]
+Action = Literal["read", "write", "update", "transition", "link", "delete"]
 
 RESTRICTED, STANDARD, CROSS_FLEET, ADMIN = range(4)
 
@@ -117,7 +117,18 @@ class Access:
 
     def require(self, action: Action, target: Memory) -> None:
         if not self.permits(action, target):
-            raise self._refusal(f"may not {action} that memory")
+            needs = ", which takes trust level 3" if action == "delete" else ""
+            raise self._refusal(f"may not {action} that memory{needs}")
+
+    def require_write(self, fleet_id: str | None) -> None:
+        """Refuse a write, of anything, into this fleet."""
+        place = Memory(content="", tenant=self.tenant, namespace=self.namespace, fleet_id=fleet_id)
+        if not self.permits("write", place):
+            raise self._refusal("may not write there; another fleet takes trust level 3")
+
+    @property
+    def sees_deleted(self) -> bool:
+        return self.trust == ADMIN and self.caller.kind != "read_only"
 
     def require_trust(self, level: int, purpose: str, *, writing: bool = False) -> None:
         if self.trust < level or (writing and self.caller.kind == "read_only"):
@@ -125,8 +136,7 @@ class Access:
 
     def require_operator(self, purpose: str) -> None:
         """For what governs the whole tenant, which no trust level gives an agent's key."""
-        tied = self.caller.key_id and self.caller.namespace
-        if self.caller.kind not in ("owner", "admin", "tenant") or tied:
+        if self.caller.kind not in ("owner", "admin", "tenant") or self.caller.confined:
             raise Forbidden(f"Only a key for the whole tenant may {purpose}")
 
     def require_fleets(self, *fleet_ids: str | None) -> None:
@@ -135,13 +145,26 @@ class Access:
             self.require_trust(CROSS_FLEET, "read another fleet")
 
     def _refusal(self, what: str) -> Forbidden:
-        if self.caller.kind == "read_only" and self.trust != RESTRICTED:
-            return Forbidden(f"This key is read-only, or its trust level is too low: it {what}")
         if self.trust == RESTRICTED:
             return NotApproved("This agent has trust level 0 until an admin raises it")
-        return Forbidden(f"This caller, at trust level {self.trust}, {what}")
+        if self.caller.kind == "read_only":
+            return Forbidden(f"This read-only key {what}")
+        if not self.agent_id:
+            return Forbidden(f"A caller that names no agent {what}")
+        return Forbidden(f"This agent, at trust level {self.trust}, {what}")
 
-    def scope(self, scope: str, fleet_id: str | None = None) -> list[ColumnElement[bool]]:
+    def fleet_conditions(
+        self, fleet: ColumnElement[Any], named: str | None = None
+    ) -> list[ColumnElement[bool]]:
+        """For rows that are read like a fleet's memories. Those of no fleet always pass."""
+        self.require_trust(STANDARD, "read documents")
+        self.require_fleets(named)
+        only = [named] if named else []
+        if self.trust < CROSS_FLEET:
+            only.append(self.home_fleet or "")
+        return [fleet.is_(None) | (fleet == each) for each in only]
+
+    def scope(self, scope: str | None, fleet_id: str | None = None) -> list[ColumnElement[bool]]:
         """Conditions that narrow `audiences` to the caller's own memories, to a fleet, or not."""
         self.require_fleets(fleet_id)
         if scope == "all":

@@ -18,6 +18,7 @@ from memory_server.operation import Arguments, operation
 from memory_server.operations.stats import Stats, count_memories
 from memory_server.records import Audience, Memory, iso_time
 from memory_server.stores.base_memory import display_row
+from memory_server.tools import changes
 
 
 class ListRequest(Arguments):
@@ -101,8 +102,5 @@ class ForgetResponse(TypedDict):
 def forget(host: Host, caller: Caller, request: ForgetRequest) -> ForgetResponse:
     """Take a memory, and what was derived from it, out of every answer at once."""
     access = host.access(caller, request.namespace, request.agent_id)
-    memory = access.memory(request.id)
-    access.require("delete", memory)
-    with host.ledger.write(actor=access.agent_id) as transaction:
-        transaction.delete(memory)
+    memory = changes.delete(access, request.id)
     return ForgetResponse(deleted=True, id=memory.id)

@@ -1,8 +1,9 @@
 """A memory as tools return it, and the words of its type and status."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
+from memory_server.recall.context import excerpt
 from memory_server.records import Memory, iso_time
 
 if TYPE_CHECKING:
@@ -14,7 +15,9 @@ WritableType = Literal["fact", "episode", "decision", "preference", "task", "pla
 Status = Literal[
     "active", "pending", "confirmed", "cancelled", "outdated", "conflicted", "archived", "deleted"
 ]
+STATUSES: tuple[Status, ...] = get_args(Status)
 
+PREVIEW_CHARS, _MESSAGE_CHARS = 200, 2000
 DEFAULT_STATUS = {"task": "pending", "plan": "pending", "outcome": "confirmed"}  # else active
 
 
@@ -66,4 +69,29 @@ def memory_json(memory: Memory) -> Json:
 
 
 def memories_json(host: "Host", memories: Sequence[Memory]) -> list[Json]:
-    return [memory_json(memory) for memory in memories]
+    """With their entities, conflicts and latest recall counts."""
+    from memory_server.knowledge import notes  # whose tools import this module
+
+    host.recalls.add_pending(memories)
+    noted, shapes = notes(host, memories), []
+    for memory in memories:
+        shape, note = memory_json(memory), noted[memory.row]
+        shape["entity_links"] = note.entity_links
+        if note.conflicts_with:
+            shape["conflicts_with"] = note.conflicts_with
+        if note.near_duplicate_of:
+            shape["metadata"] = {**memory.metadata, "near_duplicate_of": note.near_duplicate_of}
+        shapes.append(shape)
+    return shapes
+
+
+def preview(memory: Memory) -> str:
+    return memory.content[:PREVIEW_CHARS]
+
+
+def shortened(shape: Json, query: str = "", passage: str | None = None) -> Json:
+    """A captured message can be a whole pasted file, which would flood a model's context."""
+    if "role" not in shape or len(shape["content"]) <= _MESSAGE_CHARS:
+        return shape
+    text = excerpt(passage or shape["content"], query, _MESSAGE_CHARS)
+    return shape | {"content": text, "truncated": True}

@@ -1,20 +1,22 @@
 """What makes an operation a tool, and the one way to call a tool by name."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_args
 
 from memory_server.access import Caller
 from memory_server.access.caller import DEFAULT_AGENT
-from memory_server.errors import NotFound
+from memory_server.errors import InvalidArguments, MemdockError, NotFound
 from memory_server.fields import OptionalName
 from memory_server.operation import Arguments, Logic, Operation, operation
 
 if TYPE_CHECKING:
     from memory_server.host import Host
 
+T = TypeVar("T")
 Profile = Literal["minimal", "standard", "full"]
 PROFILES: tuple[Profile, ...] = get_args(Profile)
 PREFIXES = ("memory", "caura", "memclaw")
@@ -122,10 +124,28 @@ def call_tool(
     started = time.perf_counter()
     found = find_tool(host, name)
     given = {key: value for key, value in arguments.items() if value is not None}
-    if issubclass(found.input, ToolArguments) and not given.get("agent_id"):
-        given["agent_id"] = DEFAULT_AGENT
+    # Where `agent_id` names the target, as in a keystone, the caller has a field of its own.
+    who = "agent_id" if issubclass(found.input, ToolArguments) else "caller_agent_id"
+    given[who] = given.get(who) or DEFAULT_AGENT
     result = found(host, caller, given)
     latency = round((time.perf_counter() - started) * 1000)
     if isinstance(result, Prose):
         return f"{result.text}\n\n_latency_ms: {latency}"
     return {**result, "_latency_ms": latency}
+
+
+def needed(value: T | None, name: str) -> T:
+    """An argument that only some of a tool's ops require."""
+    if value is None or value == "":
+        raise InvalidArguments(f"{name}: is needed")
+    return value
+
+
+@contextmanager
+def coded(kind: type[MemdockError], code: str) -> Iterator[None]:
+    """Give an error the code that Caura's tool gives it."""
+    try:
+        yield
+    except kind as error:
+        error.code = code
+        raise

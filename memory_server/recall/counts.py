@@ -1,0 +1,57 @@
+"""How often each memory is recalled. Counts wait in memory, so a recall never waits for a disk."""
+
+import threading
+import time
+from collections.abc import Iterable
+
+from sqlalchemy import bindparam, update
+
+from memory_server.ledger import Database
+from memory_server.ledger.tables.memories import memories
+from memory_server.records import Memory
+
+FLUSH_SECONDS = 5
+
+_COUNT = (
+    update(memories)
+    .where(memories.c.row == bindparam("target"))
+    .values(
+        recall_count=memories.c.recall_count + bindparam("times"), last_recalled_at=bindparam("at")
+    )
+)
+
+
+class RecallCounts:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._pending: dict[int, tuple[int, float]] = {}
+        self._lock = threading.Lock()
+
+    def note(self, rows: Iterable[int]) -> None:
+        now = time.time()
+        with self._lock:
+            was_empty = not self._pending
+            for row in rows:
+                self._pending[row] = (self._pending.get(row, (0, 0))[0] + 1, now)
+            if was_empty and self._pending:
+                timer = threading.Timer(FLUSH_SECONDS, self.flush)
+                timer.daemon = True
+                timer.start()
+
+    def add_pending(self, loaded: Iterable[Memory]) -> None:
+        """Bring memories just read from the ledger up to date. Doing it twice changes nothing."""
+        for memory in loaded:
+            times, at = self._pending.get(memory.row, (0, 0))
+            if at > (memory.last_recalled_at or 0):
+                memory.recall_count += times
+                memory.last_recalled_at = at
+
+    def flush(self) -> None:
+        if not self._pending:
+            return
+        with self._database.write() as connection:
+            with self._lock:
+                pending, self._pending = self._pending, {}
+            counts = [{"target": row, "times": n, "at": at} for row, (n, at) in pending.items()]
+            if counts:
+                connection.execute(_COUNT, counts)

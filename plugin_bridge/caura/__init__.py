@@ -1,0 +1,1 @@
+"""Caura's REST routes: its names and shapes over the host's tools."""

@@ -1,0 +1,97 @@
+"""Documents, skills and keystones."""
+
+from pydantic import Field
+
+from memory_server.access import Caller
+from memory_server.errors import NotFound
+from memory_server.fields import OptionalName
+from memory_server.host import Host
+from memory_server.operation import Reply, operation
+from memory_server.tools import doc, document_search, documents, keystones
+from memory_server.tools.doc import DocFields
+from memory_server.tools.documents import document_json
+from memory_server.tools.shapes import Json
+from memory_server.tools.spec import ToolArguments
+
+MAX_LIMIT = 1000
+_MISSING = "No document of that collection has that id"
+
+
+@operation("POST /api/v1/documents")
+def caura_document_write(host: Host, caller: Caller, request: DocFields) -> Json:
+    """Create or replace a document."""
+    return document_json(doc.write(host, host.access(caller, agent_id=request.agent_id), request))
+
+
+@operation("POST /api/v1/documents/query", "GET /api/v1/documents")
+def caura_document_query(host: Host, caller: Caller, request: DocFields) -> list[Json]:
+    """The documents of a collection whose fields equal `where`."""
+    access = host.access(caller, agent_id=request.agent_id)
+    return [document_json(each) for each in doc.query(access, request, MAX_LIMIT)]
+
+
+@operation("POST /api/v1/documents/search")
+def caura_document_search(host: Host, caller: Caller, request: DocFields) -> Json:
+    """Search documents by their summaries."""
+    return doc.search(host, host.access(caller, agent_id=request.agent_id), request)
+
+
+class InFleet(ToolArguments):
+    fleet_id: OptionalName = None
+
+
+@operation("GET /api/v1/documents/collections")
+def caura_collections(host: Host, caller: Caller, request: InFleet) -> Json:
+    """The collections, each with its number of documents."""
+    access = host.access(caller, agent_id=request.agent_id)
+    return document_search.count_collections(access, request.fleet_id)
+
+
+@operation("GET /api/v1/documents/{doc_id:path}")
+def caura_document_read(host: Host, caller: Caller, request: DocFields) -> Json:
+    """Read one document."""
+    access = host.access(caller, agent_id=request.agent_id)
+    if not (found := documents.find_document(access, *request.address)):
+        raise NotFound(_MISSING)
+    return document_json(found)
+
+
+@operation("DELETE /api/v1/documents/{doc_id:path}", status=204)
+def caura_document_delete(host: Host, caller: Caller, request: DocFields) -> None:
+    """Delete one document, for good."""
+    access = host.access(caller, agent_id=request.agent_id)
+    if not documents.delete_document(access, *request.address):
+        raise NotFound(_MISSING)
+
+
+class Installable(InFleet):
+    limit: int = Field(MAX_LIMIT, ge=1, le=MAX_LIMIT)
+
+
+@operation("POST /api/v1/skills/installable")
+def caura_skills(host: Host, caller: Caller, request: Installable) -> list[Json]:
+    """The shared skills, for a plugin to install."""
+    access = host.access(caller, agent_id=request.agent_id)
+    found = documents.find_documents(access, documents.SKILLS, request.fleet_id)
+    return [document_json(each) for each in found[: request.limit]]
+
+
+@operation("GET /api/v1/keystones", "GET /api/v1/memclaw/keystones")
+def caura_keystones(host: Host, caller: Caller, request: InFleet) -> Reply:
+    """The rules that apply. `X-Truncated: true` says that there are more than 50."""
+    found = keystones.keystones.logic(host, caller, request)
+    headers = {"X-Truncated": "true"} if found["truncated"] else {}
+    return Reply(found["rules"], headers=headers)
+
+
+@operation("POST /api/v1/keystones", "POST /api/v1/memclaw/keystones")
+def caura_keystone_set(host: Host, caller: Caller, request: keystones.Rule) -> Json:
+    """Create or replace a keystone."""
+    return document_json(keystones.set_rule(host, caller, request))
+
+
+@operation("DELETE /api/v1/keystones/{doc_id}", "DELETE /api/v1/memclaw/keystones/{doc_id}")
+def caura_keystone_delete(host: Host, caller: Caller, request: keystones.Rule) -> Json:
+    """Delete a keystone."""
+    keystones.delete_rule(host, caller, request)
+    return {"deleted": True, "doc_id": request.doc_id}
