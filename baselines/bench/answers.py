@@ -10,7 +10,7 @@ from baselines.bench.results import Outcome
 from memory_server.errors import MemdockError
 from memory_server.llm import LLM
 
-ANSWER_METRICS = ("judged", "F1", "BLEU-1")
+ANSWER_METRICS = ("judged accuracy", "F1", "BLEU-1")
 CALLS_PER_ANSWER = 2
 
 ANSWER = """You answer a question about earlier conversations. The records before the question \
@@ -47,7 +47,7 @@ def answer_and_judge(llm: LLM, question: Question, context: str, outcome: Outcom
         verdict = llm.named("judge").structured(
             json.dumps(case, ensure_ascii=False), Verdict, system=JUDGE, temperature=0
         )
-        outcome.scores["judged"] = float(verdict.correct)
+        outcome.scores["judged accuracy"] = float(verdict.correct)
     except MemdockError as error:
         outcome.error = error.message
 

@@ -87,7 +87,7 @@ def test_answers_are_judged_and_a_rerun_only_repeats_what_failed(home):
         done = bench(home, "./mine.py:Words", **settings)
         mine, nothing, everything = rows(home)
         assert "about 18 LLM calls" in done.stderr
-        judged = [row["overall"]["judged"]["value"] for row in (mine, nothing, everything)]
+        judged = [row["overall"]["judged accuracy"]["value"] for row in (mine, nothing, everything)]
         assert judged == pytest.approx([1 / 3, 0, 1 / 3])
         assert sum(outcome["error"] is not None for outcome in everything["outcomes"]) == 2
         assert mine["usage"]["answer"]["input_tokens"] == 300
