@@ -1,21 +1,17 @@
 """Data folders that are filled once and kept, since embedding them takes minutes."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-
-import numpy as np
 
 from baselines.bench.data import Message
 from baselines.bench.drive import write_requests
 from baselines.bench.scratch import scratch_variables, wait_for_model
-from baselines.speed.text import SESSION_LENGTH, sentences
+from baselines.speed.text import SESSION_LENGTH
+from baselines.speed.vectors import Encode
 from memory_server.access import OWNER
-from memory_server.embedding import Embedder, Encoded
-from memory_server.embedding.model import unit
 from memory_server.host import Host
 from memory_server.ledger.rows import chunks
 from memory_server.presence import folder_lock
@@ -37,22 +33,26 @@ class Corpus:
 
 
 @contextmanager
-def open_host(data_dir: Path, *, generated_vectors: bool = False) -> Iterator[Host]:
+def open_host(data_dir: Path, encode: Encode | None = None) -> Iterator[Host]:
     settings = Settings.load(**scratch_variables("hybrid_memory", data_dir, use_llm=False))
     with folder_lock(data_dir):
         host = Host(settings)
-        if generated_vectors:
-            _generate_vectors(host.embedder)
+        if encode:
+            host.embedder.encode = encode  # type: ignore[method-assign,assignment]
         with host:
             wait_for_model(host.embedder)
             yield host
 
 
 def fill(
-    data_dir: Path, corpus: Corpus, messages: Iterable[Message], on_done: Callable[[int], None]
+    data_dir: Path,
+    corpus: Corpus,
+    messages: Iterable[Message],
+    encode: Encode,
+    on_done: Callable[[int], None],
 ) -> None:
     """Store what the folder lacks and wait for the index, so that an interrupted run resumes."""
-    with open_host(data_dir, generated_vectors=corpus.generated_vectors) as host:
+    with open_host(data_dir, encode) as host:
         if (stored := host.ledger.head()) < corpus.size:
             sessions = enumerate(chunks(islice(messages, corpus.size), SESSION_LENGTH))
             for number, session in islice(sessions, stored // SESSION_LENGTH, None):
@@ -63,25 +63,3 @@ def fill(
                     on_done(host.ledger.head() - host.index.backlog())
         while not host.index.wait(host.ledger.head(), 3):
             on_done(corpus.size - host.index.backlog())
-
-
-def _generate_vectors(embedder: Embedder) -> None:
-    """Make a text's vectors from those of its sentences, each of which is embedded only once.
-    They cost a search what real ones do, and cluster much as those do."""
-    real = embedder.encode
-
-    @lru_cache(maxsize=50_000)
-    def sentence(text: str) -> Encoded:
-        return real([text])[0]
-
-    def compose(text: str) -> Encoded:
-        parts = [sentence(part) for part in sentences(text)]
-        vector = unit(np.sum([part.vector * (len(part.words) or 1) for part in parts], axis=0))
-        rows = [part.word_vectors for part in parts if part.word_vectors is not None]
-        words = [word for part in parts for word in part.words]
-        return Encoded(vector, words, np.concatenate(rows) if rows else None)
-
-    def encode(texts: Sequence[str]) -> list[Encoded]:
-        return [compose(text) for text in texts]
-
-    embedder.encode = encode  # type: ignore[method-assign]

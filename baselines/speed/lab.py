@@ -17,6 +17,7 @@ from baselines.bench.data import Dataset, Message, load
 from baselines.speed import text
 from baselines.speed.corpus import Corpus, fill
 from baselines.speed.server import Server
+from baselines.speed.vectors import generated, remembered
 from memory_server.embedding import Embedder
 
 
@@ -52,29 +53,32 @@ class Lab:
         """Seed 0 gives the start of every corpus, and any other gives new messages."""
         return list(islice(text.messages(self.dataset, seed), count))
 
-    def corpus(self, size: int, *, generated: bool = False, namespaces: int = 1) -> Corpus:
+    def corpus(self, size: int, *, generate: bool = False, namespaces: int = 1) -> Corpus:
         spread = self.scaled(namespaces, 2) if namespaces > 1 else 1
-        return Corpus(self.scaled(size), generated or self.generate_all, spread)
+        return Corpus(self.scaled(size), generate or self.generate_all, spread)
 
     def prepare(self, corpus: Corpus, *, mem0: bool = False) -> None:
         """It takes a moment where the cache is current, and re-indexes where it is not."""
         folder = self.folder(corpus)
+        folder.mkdir(parents=True, exist_ok=True)
+        saved = self.cache / "speed" / f"vectors-{_short_hash(self.embedder.identity)}.sqlite"
+        encode = remembered(self.embedder.encode, saved)
+        encode = generated(encode) if corpus.generated_vectors else encode
         if corpus not in self._prepared:
             with self._bar(f"Preparing {corpus}", corpus.size) as on_done:
-                fill(folder, corpus, text.messages(self.dataset), on_done)
+                fill(folder, corpus, text.messages(self.dataset), encode, on_done)
             self._prepared.add(corpus)
         if mem0 and not (filled := self.mem0_folder(corpus) / "filled").exists():
             from baselines.speed.peer import fill_mem0
 
             with self._bar(f"Filling mem0 with {corpus}", corpus.size) as on_done:
-                fill_mem0(filled.parent, folder, on_done)
+                fill_mem0(filled.parent, self.messages(corpus.size), self.embedder, encode, on_done)
             filled.touch()
 
     def folder(self, corpus: Corpus) -> Path:
         """A prepared corpus, for reading only. Write to a `scratch` copy."""
         origin = f"{self.dataset.sha256} {self.embedder.identity} {corpus!r}"
-        name = f"{corpus.size}-{hashlib.sha256(origin.encode()).hexdigest()[:10]}"
-        return self.cache / "speed" / name / "memdock"
+        return self.cache / "speed" / f"{corpus.size}-{_short_hash(origin)}" / "memdock"
 
     def mem0_folder(self, corpus: Corpus) -> Path:
         return self.folder(corpus).with_name("mem0")
@@ -96,3 +100,7 @@ class Lab:
         task = self.progress.add_task(title, total=total)
         yield lambda done: self.progress.update(task, completed=done, refresh=True)
         self.progress.update(task, completed=total, refresh=True)
+
+
+def _short_hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:10]

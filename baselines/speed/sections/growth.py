@@ -9,7 +9,7 @@ from baselines.speed.lab import Lab
 
 
 def _corpora(lab: Lab) -> tuple[Corpus, Corpus]:
-    return lab.corpus(100_000), lab.corpus(1_000_000, generated=True)
+    return lab.corpus(100_000), lab.corpus(1_000_000, generate=True)
 
 
 def prepare(lab: Lab) -> None:

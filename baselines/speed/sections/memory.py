@@ -13,7 +13,7 @@ RESIDENT_MB = 600
 
 
 def _corpora(lab: Lab) -> tuple[Corpus, Corpus]:
-    return lab.corpus(SIZE), lab.corpus(SIZE, generated=True, namespaces=NAMESPACES)
+    return lab.corpus(SIZE), lab.corpus(SIZE, generate=True, namespaces=NAMESPACES)
 
 
 def prepare(lab: Lab) -> None:

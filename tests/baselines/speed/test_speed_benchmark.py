@@ -10,6 +10,7 @@ from baselines.bench.data import load
 from baselines.speed import text
 from baselines.speed.corpus import Corpus, fill, open_host
 from baselines.speed.figures import Figure
+from baselines.speed.vectors import remembered
 
 
 @pytest.mark.parametrize(
@@ -24,10 +25,15 @@ def test_a_figure_is_judged_in_the_direction_of_its_bound(bound, required, aim, 
 
 
 def test_an_interrupted_preparation_resumes(tmp_path, cached_model):
-    corpus, sample = Corpus(60, generated_vectors=True), load("sample")
-    fill(tmp_path, corpus, islice(text.messages(sample), 30), lambda _: None)
-    fill(tmp_path, corpus, text.messages(sample), lambda _: None)
-    with open_host(tmp_path) as host:
+    corpus, sample, folder = Corpus(60, False), load("sample"), tmp_path / "corpus"
+    with open_host(tmp_path / "model") as model:
+        encode = remembered(model.embedder.encode, tmp_path / "vectors.sqlite")
+        fill(folder, corpus, islice(text.messages(sample), 30), encode, lambda _: None)
+        fill(folder, corpus, text.messages(sample), encode, lambda _: None)
+        [real], [saved] = model.embedder.encode(["Rye bread"]), encode(["Rye bread"])
+    assert (saved.words, saved.vector.tolist()) == (real.words, real.vector.tolist())
+    assert saved.word_vectors == pytest.approx(real.word_vectors, abs=0.01)
+    with open_host(folder) as host:
         stored = host.ledger.by_rows(range(1, 100))
         assert len(host.index.vectors(stored)) == 60
     wanted = [message.content for message in islice(text.messages(sample), 60)]
