@@ -1,6 +1,7 @@
 """`POST /retrieve`."""
 
 import time
+from dataclasses import replace
 from datetime import datetime
 from typing import NotRequired
 
@@ -37,6 +38,8 @@ class RetrieveRequest(Arguments):
     session_id: OptionalName = None
     only_session: bool | None = None
     """Search `session_id` alone."""
+    shown_since: Moment | None = None
+    """The model still sees what `session_id` said from this time on, so that is left out."""
     valid_at: Moment | None = None
     """Return what held at this time."""
     now: Moment | None = None
@@ -90,9 +93,11 @@ def retrieve(host: Host, caller: Caller, request: RetrieveRequest) -> RetrieveRe
         valid_at=request.valid_at.timestamp() if request.valid_at else None,
         session_id=request.session_id if request.only_session else None,
     )
+    asked = replace(query, top_k=query.top_k * 2) if request.shown_since else query
     recalled = recall(
-        host, access.audiences(), query, filters, store=request.store, fallback=request.fallback
+        host, access.audiences(), asked, filters, store=request.store, fallback=request.fallback
     )
+    recalled.items = [f for f in recalled.items if not _is_shown(f, request)][: query.top_k]
     max_chars = request.max_chars or host.settings.context_max_chars
     context = render_context(recalled.items, query.text, max_chars)
     response = RetrieveResponse(
@@ -134,6 +139,16 @@ def _query(request: RetrieveRequest, default_top_k: int) -> Query:
         turns[:asked] if text == last_said else turns,
         request.session_id,
         bool(request.explain),
+    )
+
+
+def _is_shown(found: Found, request: RetrieveRequest) -> bool:
+    since = request.shown_since
+    if since is None or not found.sources:
+        return False
+    return all(
+        source.role and source.session_id == request.session_id and source.timestamp >= since
+        for source in found.sources
     )
 
 
