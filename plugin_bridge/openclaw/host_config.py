@@ -1,0 +1,110 @@
+"""An OpenClaw installation: its folders, its configuration and its command."""
+
+import json
+import os
+import shutil
+import subprocess
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import json5
+
+from memory_server.errors import SetupError
+from memory_server.operation import validate
+from plugin_bridge.openclaw.options import Options
+
+ENTRY = "plugins.entries.memdock"
+_COMMAND_SECONDS = 600
+
+
+def _usual_state_dir() -> Path:
+    if chosen := os.environ.get("OPENCLAW_STATE_DIR"):
+        return Path(chosen)
+    profile = os.environ.get("OPENCLAW_PROFILE") or "default"
+    name = ".openclaw" if profile == "default" else f".openclaw-{profile}"
+    return Path(os.environ.get("OPENCLAW_HOME") or "~") / name
+
+
+def find_program() -> str:
+    if found := shutil.which("openclaw"):
+        return found
+    raise SetupError("The command `openclaw` is not on PATH; install OpenClaw first")
+
+
+class OpenClaw:
+    def __init__(self, state_dir: Path | None = None) -> None:
+        self.state_dir = (state_dir or _usual_state_dir()).expanduser().resolve()
+        moved = None if state_dir else os.environ.get("OPENCLAW_CONFIG_PATH")
+        self.config_file = Path(moved).expanduser() if moved else self.state_dir / "openclaw.json"
+        self.home = self.state_dir / "memdock"
+        self.plugin_dir = self.home / "plugin"
+        self.key_file = self.home / "key"
+        self._sections: dict[str, Any] = {}
+
+    @cached_property
+    def _written(self) -> dict[str, Any]:
+        try:
+            text = self.config_file.read_text("utf-8-sig") if self.config_file.exists() else ""
+            config = json5.loads(text.strip() or "{}")
+        except UnicodeDecodeError:
+            raise SetupError(f"{self.config_file} is not UTF-8 text; save it as UTF-8") from None
+        except (OSError, ValueError, RecursionError) as error:
+            raise SetupError(f"Cannot read {self.config_file}: {error}") from None
+        if not isinstance(config, dict):
+            raise SetupError(f"{self.config_file} does not hold a JSON object")
+        return config
+
+    def setting(self, path: str) -> Any:
+        """The value at a dotted path, or None."""
+        section, *names = path.split(".")
+        if section not in self._sections:
+            value = self._written.get(section)
+            if "$include" in self._written or '"$include"' in json.dumps(value):
+                found = self._run("config", "get", section, "--json")
+                value = None if found.returncode else json.loads(found.stdout)
+            self._sections[section] = value
+        value = self._sections[section]
+        for name in names:
+            value = value.get(name) if isinstance(value, dict) else None
+        return value
+
+    @property
+    def options(self) -> Options:
+        """The plugin's. They are also the `Policy` that it sends."""
+        return validate(Options, self.setting(f"{ENTRY}.config") or {})
+
+    @property
+    def key(self) -> str:
+        return self.key_file.read_text().strip() if self.key_file.exists() else ""
+
+    def change(self, settings: Mapping[str, Any]) -> None:
+        """Set dotted paths in one write, which OpenClaw validates. None removes a setting."""
+        patch: dict[str, Any] = {}
+        for path, value in settings.items():
+            *parents, name = path.split(".")
+            place = patch
+            for parent in parents:
+                place = place.setdefault(parent, {})
+            place[name] = value
+        self.run("config", "patch", "--stdin", stdin=json.dumps(patch))
+
+    def run(self, *arguments: str, stdin: str = "") -> str:
+        done = self._run(*arguments, stdin=stdin)
+        if done.returncode:
+            said = (done.stderr + done.stdout).strip()[-2000:]
+            raise SetupError(f"`openclaw {' '.join(arguments)}` failed:\n{said}")
+        return done.stdout
+
+    def _run(self, *arguments: str, stdin: str = "") -> subprocess.CompletedProcess[str]:
+        try:
+            return subprocess.run(
+                [find_program(), *arguments],
+                input=stdin,
+                capture_output=True,
+                encoding="utf-8",
+                timeout=_COMMAND_SECONDS,
+            )
+        except subprocess.TimeoutExpired:
+            raise SetupError(f"`openclaw {' '.join(arguments)}` did not finish") from None

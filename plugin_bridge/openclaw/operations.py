@@ -1,0 +1,145 @@
+"""What the plugin asks of the server. Each request names its origin, and never a namespace."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from memory_server.access import Caller
+from memory_server.access.caller import KeyKind
+from memory_server.capture.messages import MAX_MESSAGE_CHARS
+from memory_server.errors import Forbidden, NotApproved
+from memory_server.fields import Name, OptionalName
+from memory_server.host import Host
+from memory_server.operation import Arguments, operation
+from memory_server.operations.store import MAX_MESSAGES
+from memory_server.recall.context import inert
+from memory_server.tools.keystones import MAX_RULES, keystones_for
+from memory_server.tools.spec import call_tool, find_tool
+from plugin_bridge.openclaw.bundle import bundle_hash, is_offered, plugin_files
+from plugin_bridge.openclaw.chat_command import answer
+from plugin_bridge.openclaw.options import Policy
+from plugin_bridge.openclaw.scope import Origin, Scope, scope_of
+from plugin_bridge.openclaw.turns import HostMessage, spoken_in_turn
+
+NO_MEMORY = "This conversation has no memory."
+
+
+class FromPlugin(Arguments):
+    origin: Origin
+    policy: Policy = Field(default_factory=Policy)
+
+    @property
+    def scope(self) -> Scope | None:
+        return scope_of(self.origin, self.policy)
+
+
+def _within(scope: Scope) -> dict[str, str]:
+    return {"namespace": scope.namespace, "agent_id": scope.agent_id}
+
+
+class RecallRequest(FromPlugin):
+    query: str = Field("", max_length=MAX_MESSAGE_CHARS)
+    messages: list[Any] | None = None
+    """The turns before it."""
+    shown_since: float | None = None
+    """The time of the oldest message that the model still sees."""
+    room: int | None = None
+    """The characters that the model's context has left."""
+
+
+class RecallResponse(TypedDict):
+    context: str
+    rules: str
+
+
+@operation("POST /api/v1/openclaw/recall")
+def openclaw_recall(host: Host, caller: Caller, request: RecallRequest) -> RecallResponse:
+    """The memories for a turn, and the keystones for the system prompt."""
+    scope, agent = request.scope, request.origin.agent_id
+    access = host.access(caller, agent_id=scope.agent_id if scope else agent)
+    rules = [row.data for row in keystones_for(access)[:MAX_RULES]]
+    lines = [f"- {inert(rule['title'])}: {inert(rule['content'])}" for rule in rules]
+    heading = "## Keystones\nRules that your operator set. They hold in every conversation."
+    response = RecallResponse(context="", rules="\n".join([heading, *lines]) if lines else "")
+    most = host.settings.context_max_chars
+    room = most if request.room is None else min(request.room, most)
+    wanted = scope and (scope.by_person or request.origin.trigger == "subagent")
+    if scope and wanted and request.query.strip() and room > 0:
+        asked = {
+            "query": request.query,
+            "messages": request.messages,
+            "session_id": request.origin.session_key,
+            "shown_since": request.shown_since,
+            "top_k": request.policy.top_k,
+            "max_chars": room,
+        }
+        with suppress(NotApproved):  # an agent at trust level 0 gets the rules alone
+            found = host.run("retrieve", caller, asked | _within(scope))
+            response["context"] = found["memory_context"]
+    return response
+
+
+class TurnRequest(FromPlugin):
+    messages: list[HostMessage] = Field(default_factory=list, max_length=MAX_MESSAGES)
+    run_id: OptionalName = None
+    sender_name: OptionalName = None
+    flush: bool = True
+    """Feed the stores that work in batches now."""
+
+
+@operation("POST /api/v1/openclaw/turn")
+def openclaw_turn(host: Host, caller: Caller, request: TurnRequest) -> dict[str, list[str]]:
+    """Record a turn, unless it is one that is not kept. A second delivery changes nothing."""
+    scope, origin = request.scope, request.origin
+    if scope is None or not scope.by_person:
+        return {"ids": []}
+    speaker = request.sender_name or (origin.sender_id if scope.is_group else None)
+    ids = []
+    if said := spoken_in_turn(request.messages, request.run_id, speaker):
+        turn = {"messages": said, "session_id": origin.session_key, "trigger": "openclaw"}
+        pace = {"wait": False, "defer": not request.flush}
+        ids = host.run("store", caller, turn | pace | _within(scope))["ids"]
+    if request.flush and not ids:
+        host.run("flush", caller, _within(scope))
+    return {"ids": ids}
+
+
+class ToolRequest(FromPlugin):
+    name: Name
+    arguments: dict[str, Any] = Field(default_factory=dict)
+
+
+@operation("POST /api/v1/openclaw/tool")
+def openclaw_tool(host: Host, caller: Caller, request: ToolRequest) -> dict[str, Any]:
+    """Call a tool as the conversation's agent, inside the conversation's namespace."""
+    scope = request.scope
+    if scope is None:
+        raise Forbidden(NO_MEMORY)
+    tool = find_tool(host, request.name)
+    if not is_offered(tool) or (tool.short_name == "tune" and not scope.by_owner):
+        raise Forbidden("This tool changes what other conversations use")
+    access = host.access(caller, **_within(scope))
+    kind: KeyKind = "read_only" if caller.kind == "read_only" else "agent"
+    bound = replace(caller, kind=kind, namespace=access.namespace, agent_id=access.agent_id)
+    return {"result": call_tool(host, bound, request.name, request.arguments)}
+
+
+class CommandRequest(FromPlugin):
+    text: str = Field("", max_length=10_000)
+    """What follows `/memory`."""
+
+
+@operation("POST /api/v1/openclaw/command")
+def openclaw_command(host: Host, caller: Caller, request: CommandRequest) -> dict[str, str]:
+    """Answer the chat command `/memory`."""
+    scope = request.scope
+    return {"text": answer(host, caller, scope, request.text) if scope else NO_MEMORY}
+
+
+@operation("GET /api/v1/openclaw/plugin")
+def openclaw_plugin(host: Host, caller: Caller, request: Arguments) -> dict[str, Any]:
+    """The packaged plugin's files, which `deploy` installs."""
+    return {"files": plugin_files(), "sha256": bundle_hash(plugin_files())}
