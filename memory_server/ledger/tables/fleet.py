@@ -1,0 +1,35 @@
+"""The gateways of a tenant, and the commands queued for them."""
+
+from sqlalchemy import JSON, Column, Double, ForeignKey, Index, Table, Text, UniqueConstraint
+
+from memory_server.ledger.tables import metadata
+
+nodes = Table(
+    "nodes",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("tenant", Text, nullable=False),
+    Column("node_name", Text, nullable=False),
+    Column("fleet_id", Text),
+    Column("created_at", Double, nullable=False),
+    Column("last_heartbeat", Double, nullable=False),
+    Column("report", JSON, nullable=False),  # the rest of its last heartbeat
+    UniqueConstraint("tenant", "node_name", name="nodes_name"),
+)
+
+node_commands = Table(
+    "node_commands",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("tenant", Text, nullable=False),
+    Column("node_id", Text, ForeignKey("nodes.id", ondelete="CASCADE"), nullable=False),
+    Column("command", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("expires_at", Double, nullable=False),
+    Column("acked_at", Double),
+    Column("completed_at", Double),
+    Column("payload", JSON, nullable=False),
+    Column("result", JSON(none_as_null=True)),
+    Index("node_commands_by_node", "node_id", "created_at"),
+)

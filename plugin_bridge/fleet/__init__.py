@@ -1,0 +1,1 @@
+"""Gateways that report by heartbeat, and the signed commands that they collect."""
