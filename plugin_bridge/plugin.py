@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from memory_server.hooks import hookimpl
 
 if TYPE_CHECKING:
+    from starlette.routing import BaseRoute
     from typer import Typer
 
     from memory_server.operation import Operation
@@ -12,8 +13,10 @@ if TYPE_CHECKING:
 
 @hookimpl
 def memdock_commands(cli: "Typer") -> None:
+    from plugin_bridge.openclaw.command import openclaw
     from plugin_bridge.setup import setup
 
+    setup.command()(openclaw)
     cli.add_typer(setup, name="setup")
 
 
@@ -22,3 +25,29 @@ def memdock_operations_of_caura() -> "list[Operation]":
     from plugin_bridge.caura.catalog import OPERATIONS
 
     return OPERATIONS
+
+
+@hookimpl(specname="memdock_operations")
+def memdock_operations_of_openclaw() -> "list[Operation]":
+    from memory_server.operation import operations_in
+    from plugin_bridge.fleet import commands, nodes
+    from plugin_bridge.openclaw import operations
+
+    return operations_in(operations, nodes, commands)
+
+
+@hookimpl
+def memdock_routes() -> "list[BaseRoute]":
+    from plugin_bridge.everme import routes
+    from plugin_bridge.fleet import heartbeat
+
+    return [*heartbeat.ROUTES, *routes.ROUTES]
+
+
+@hookimpl
+def memdock_doctor() -> dict[str, str]:
+    from plugin_bridge.openclaw.doctor import problems
+    from plugin_bridge.openclaw.host_config import OpenClaw
+
+    host = OpenClaw()
+    return problems(host) if host.config_file.exists() else {}

@@ -1,0 +1,1 @@
+"""The routes that EverMe's plugin and SDK call."""

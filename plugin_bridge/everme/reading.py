@@ -1,0 +1,113 @@
+"""`/mem/search` and `/mem/context`."""
+
+import re
+from datetime import datetime
+from itertools import takewhile
+from typing import Any, Literal
+
+from pydantic import Field
+
+from memory_server.access import Access, Caller
+from memory_server.capture.conversation import clean_text
+from memory_server.host import Host
+from memory_server.ledger.rows import LIVE, select_memories
+from memory_server.ledger.tables.memories import memories
+from memory_server.operation import Arguments, operation
+from memory_server.query import Query
+from memory_server.recall.ask import recall
+from memory_server.recall.context import excerpt, inert
+from memory_server.recall.filters import Filters
+from memory_server.recall.found import Found
+from memory_server.records import Memory
+from plugin_bridge.everme.writing import CamelCase
+
+Kind = Literal["episodic_memory", "profile", "raw_message", "agent_memory"]
+
+_LINE_CHARS = 280  # the client cuts each text here
+_FENCE = re.compile("`{3,}")
+_TURN_MESSAGES = 40
+_PROFILE_ROWS = 30
+
+
+def _line(text: str, query: str = "", size: int = _LINE_CHARS) -> str:
+    """The client puts it into a fenced block of the system prompt as it is."""
+    return excerpt(" ".join(_FENCE.sub("'''", inert(text)).split()), query, size)
+
+
+class SearchRequest(CamelCase):
+    query: str = Field(max_length=10_000)
+    top_k: int = Field(5, ge=1, le=200)
+    memory_types: list[Kind] | None = None
+
+
+@operation()
+def search(host: Host, caller: Caller, request: SearchRequest) -> dict[str, Any]:
+    wanted, text = request.memory_types, clean_text(request.query)
+    spare = request.top_k * (4 if wanted else 1)
+    query = Query(text, spare, datetime.now().astimezone())
+    rows: list[tuple[Kind, dict[str, Any]]] = []
+    for found in recall(host, host.access(caller).audiences(), query).items:
+        kinds = [_as_row(found, text), *_as_case(host, found, text)]
+        rows += [row for row in kinds if not wanted or row[0] in wanted]
+
+    def of(kind: Kind) -> list[dict[str, Any]]:
+        return [row for its_kind, row in rows if its_kind == kind][: request.top_k]
+
+    lists = {
+        "items": of("episodic_memory"),
+        "profiles": of("profile"),
+        "rawMessages": of("raw_message"),
+    }
+    cases = of("agent_memory")
+    total = sum(map(len, lists.values())) + len(cases)
+    return {**lists, "agentMemory": {"cases": cases, "skills": []}, "total": total}
+
+
+def _as_row(found: Found, query: str) -> tuple[Kind, dict[str, Any]]:
+    date = f"[{found.timestamp:%Y-%m-%d}] " if found.timestamp else ""
+    text = date + _line(found.content, query, _LINE_CHARS - len(date))
+    row: dict[str, Any] = {"id": found.id, "score": found.score}
+    source = found.sources[0] if len(found.sources) == 1 else None
+    if source and source.role:
+        author = "tool output" if source.role == "tool" else _line(source.author or "", size=80)
+        return "raw_message", row | {"senderName": author, "contentItems": [{"text": text}]}
+    if source and source.memory_type == "preference":
+        return "profile", row | {"profileData": {"embed_text": text, "item_type": "preference"}}
+    return "episodic_memory", row | {"type": "episodic_memory", "summary": text}
+
+
+def _as_case(host: Host, found: Found, query: str) -> list[tuple[Kind, dict[str, Any]]]:
+    """A request that the agent answered with tools, and how it did."""
+    if len(found.sources) != 1 or (asked := found.sources[0]).role != "user":
+        return []
+    later = select_memories(
+        LIVE,
+        memories.c.audience_id == asked.audience_id,
+        memories.c.session_id == asked.session_id,
+        memories.c.position > asked.position,
+    )
+    after = host.ledger.find(later.order_by(memories.c.position).limit(_TURN_MESSAGES))
+    turn = list(takewhile(lambda memory: memory.role != "user", after))
+    tools = dict.fromkeys(m.speaker for m in turn if m.role == "tool" and m.speaker)
+    if not tools:
+        return []
+    outcome = f" Then: {turn[-1].content}" if turn[-1].role == "assistant" else ""
+    approach = _line(f"Used {', '.join(tools)}.{outcome}")
+    case = {"id": asked.id, "taskIntent": _line(asked.content, query), "approach": approach}
+    return [("agent_memory", case)]
+
+
+@operation()
+def context(host: Host, caller: Caller, request: Arguments) -> dict[str, Any]:
+    rows = [
+        {"category": "preference", "description": _line(memory.content)}
+        for memory in _preferences(host.access(caller))
+    ]
+    return {"profile": {"explicit_info": rows, "implicit_traits": []}, "memoryCount": len(rows)}
+
+
+def _preferences(access: Access) -> list[Memory]:
+    audiences = [audience.id for audience in access.audiences()]
+    rows = Filters(memory_type="preference").rows(access.ledger, audiences)
+    newest = access.ledger.by_rows(sorted(rows)[-_PROFILE_ROWS:])
+    return sorted(newest.values(), key=lambda memory: -memory.weight)

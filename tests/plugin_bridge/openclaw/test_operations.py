@@ -1,0 +1,85 @@
+import json
+
+import pytest
+
+from plugin_bridge.openclaw.bundle import plugin_files
+from tests.server import assistant, user
+
+OWNER = {"session_key": "agent:main:telegram:direct:1", "channel": "telegram", "sender_id": "1"}
+STRANGER = {"session_key": "agent:main:telegram:direct:2", "channel": "telegram", "sender_id": "2"}
+GROUP = {"session_key": "agent:main:telegram:group:-5", "channel": "telegram", "sender_id": "2"}
+
+
+@pytest.fixture
+def ask(server, namespace):
+    def send(what, origin=OWNER, **fields):
+        body = {"origin": origin, "policy": {"namespace": namespace, "owners": ["telegram:1"]}}
+        return server.http.post(f"/api/v1/openclaw/{what}", json=body | fields).json()
+
+    return send
+
+
+def test_a_repeat_adds_nothing_but_the_same_words_in_a_new_turn_do(ask, server, namespace):
+    for run_id in ("a", "a", "b"):
+        ask("turn", messages=[user("yes"), assistant("Done.")], run_id=run_id)
+    assert server.contents(namespace=namespace) == ["yes", "Done."] * 2
+
+
+@pytest.mark.parametrize(
+    "turn",
+    [
+        {"origin": OWNER | {"trigger": "heartbeat"}},
+        {"origin": OWNER | {"trigger": "subagent"}},
+        {"origin": {"session_key": "agent:main:dashboard:incognito-1"}},
+        {"run_id": "announce:v1:child"},
+        {"messages": [user("Hello"), assistant("", stopReason="error")]},
+        {"messages": [user("Hello", provenance={"kind": "inter_session"}), assistant("Hi")]},
+    ],
+)
+def test_some_turns_are_not_stored(ask, turn):
+    assert ask("turn", **{"messages": [user("Hello"), assistant("Hi")]} | turn) == {"ids": []}
+
+
+def test_recall_keeps_within_the_room_and_names_a_groups_speakers(ask):
+    said = [user("My tortoise is Agatha. " + "She eats dandelions. " * 40)]
+    ask("turn", GROUP, messages=said, sender_name="Bob", run_id="a")
+    context = ask("recall", GROUP, query="tortoise Agatha", room=300)["context"]
+    assert "Bob: " in context and len(context) <= 300
+    assert ask("recall", GROUP, query="tortoise Agatha", room=0)["context"] == ""
+    assert ask("recall", STRANGER, query="tortoise Agatha")["context"] == ""
+
+
+def test_recall_leaves_out_what_the_model_still_sees(ask):
+    for second, text in enumerate(("My canoe is Petrel", "My canoe is green")):
+        ask("turn", messages=[user(text, timestamp=1_700_000_000 + second)], run_id=text)
+    recall = {"query": "my canoe", "shown_since": 1_700_000_001_000}
+    context = ask("recall", **recall)["context"]
+    assert "Petrel" in context and "green" not in context
+    assert "green" in ask("recall", {"session_key": "agent:main:main"}, **recall)["context"]
+
+
+def test_a_tools_arguments_do_not_widen_its_reach(ask, namespace):
+    written = ask("tool", name="memory_write", arguments={"content": "The safe opens with 7741."})
+    read = {"op": "read", "memory_id": written["result"]["id"]}
+    assert "7741" in ask("tool", name="memory_manage", arguments=read)["result"]["content"]
+    claims = read | {"namespace": namespace, "agent_id": "mcp-agent"}
+    refused = ask("tool", STRANGER, name="memory_manage", arguments=claims)
+    assert refused["error"]["code"] == "NOT_FOUND"
+    for origin, name in ((STRANGER, "memory_tune"), (OWNER, "memory_keystones_set")):
+        assert ask("tool", origin, name=name)["error"]["code"] == "FORBIDDEN"
+
+
+def test_in_a_group_only_the_owner_forgets(ask):
+    [stored] = ask("turn", GROUP, messages=[user("We meet on Fridays")], run_id="a")["ids"]
+    assert f"{stored[:8]} " in ask("command", GROUP)["text"]
+    forget = f"forget {stored[:8]}"
+    assert "Only the owner" in ask("command", GROUP, text=forget)["text"]
+    assert "Forgot 1" in ask("command", GROUP | {"sender_id": "1"}, text=forget)["text"]
+    assert "Nothing found" in ask("command", GROUP)["text"]
+
+
+def test_the_plugin_lists_the_servers_tools_but_for_keystones_set(server):
+    served = {tool["name"] for tool in server.call("GET", "/tools")}
+    listed = json.loads(plugin_files()["tools.json"])
+    assert {tool["name"] for tool in listed} == served - {"memory_keystones_set"}
+    assert not any("agent_id" in tool["parameters"]["properties"] for tool in listed)
