@@ -1,0 +1,215 @@
+"""One installation, from set-up to undoing it. A gateway is slow to start, so the tests share it
+and run in order."""
+
+import json
+import re
+import sqlite3
+from contextlib import closing, suppress
+
+import pytest
+from dotenv import dotenv_values
+from filelock import Timeout
+
+from memory_server.presence import folder_lock
+from tests.end_to_end.gateway import GROUP, OWNER, PATIENCE, STRANGER, Gateway
+from tests.scripted_llm import Status, ToolCall
+from tests.server import eventually
+
+AGENTS_MD = "# Mine\nKeep answers short.\n"
+
+
+@pytest.fixture(scope="module")
+def gateway(tmp_path_factory, path_with_openclaw, cached_model):
+    made = Gateway(tmp_path_factory.mktemp("gateway"), path_with_openclaw)
+    (made.workspace / "AGENTS.md").write_text(AGENTS_MD)
+    (made.workspace / "MEMORY.md").write_text("- The spare key is under the anvil.\n")
+    (made.workspace / "USER.md").write_text("- Likes limericks.\n")
+    made.first_config = made.config
+    yield made
+    made.close()
+
+
+def remembered(gateway, text, namespace="default"):
+    return eventually(lambda: gateway.stored(namespace).count(text), PATIENCE)
+
+
+def system_prompt(request):
+    return request.body["messages"][0]["content"]
+
+
+def tool_result(gateway, sender, name, chat=None, **arguments):
+    gateway.llm.queue(ToolCall(name, arguments))
+    request = gateway.ask(sender, f"use {name} ({len(gateway.llm.requests)})", chat)
+    return [each for each in request.body["messages"] if each["role"] == "tool"][-1]["content"]
+
+
+def test_set_up_shows_its_plan_and_is_safe_to_repeat(gateway):
+    plan = gateway.memdock("setup", "openclaw", "--dry-run")
+    assert "session.dmScope" in plan and f"telegram:{OWNER}" in plan and "need a key" in plan
+    assert gateway.config == gateway.first_config and not gateway.data_dir.exists()
+
+    assert "a test turn is recalled" in gateway.memdock("setup", "openclaw", "--borrow-model", "-y")
+    assert gateway.config["plugins"]["allow"] == ["telegram", "memdock"]
+    assert "slots" not in gateway.config["plugins"]
+    assert gateway.memdock("setup", "openclaw", "--dry-run") == "Nothing to change.\n"
+
+
+def test_the_gateway_starts_the_server_and_reports(gateway):
+    gateway.memdock("stop")
+    gateway.configure(heartbeatSeconds=1, recallTimeoutMs=14_000)
+    gateway.start()
+    [node] = eventually(lambda: gateway.server("GET", "/api/v1/fleet/nodes"), PATIENCE)
+    assert node["status"] == "online" and all(check["ok"] for check in node["checklist"])
+    assert "memory_write" in node["tools"] and "memory_keystones_set" not in node["tools"]
+    assert (gateway.workspace / "AGENTS.md").read_text() == AGENTS_MD
+    assert "No problems found" in gateway.memdock("doctor")
+
+
+def test_a_fact_from_one_session_reaches_the_model_in_another(gateway):
+    rule = {"doc_id": "no-secrets", "title": "Secrets", "content": "Never print a password."}
+    gateway.server("POST", "/api/v1/keystones", json=rule | {"scope": "tenant", "weight": "high"})
+    told = gateway.ask(OWNER, "My tortoise is called Agatha.")
+    assert remembered(gateway, "My tortoise is called Agatha.") == 1
+    assert "Never print a password." in system_prompt(told)
+    assert "skills/memdock" in system_prompt(told)
+
+    gateway.run("openclaw", "agent", "--agent", "main", "-m", "What is my tortoise called?")
+    assert "Agatha" in gateway.llm.asked("What is my tortoise called?")[0].text
+
+
+def test_recall_leaves_the_system_prompt_as_it_is(gateway):
+    texts = ("How old is my tortoise?", "Explain TCP.", "Hi there")
+    asked = [gateway.ask_by_http(text, session="explicit:steady") for text in texts]
+    assert "Agatha" in asked[0].text and "Agatha" not in system_prompt(asked[0])
+    assert len({system_prompt(request) for request in asked}) == 1
+
+
+def test_a_second_sender_and_a_group_do_not_see_it(gateway):
+    assert "Agatha" not in gateway.ask(STRANGER, "What is the name of my tortoise?").text
+    assert "Agatha" not in gateway.ask(OWNER, "What do I call my tortoise?", GROUP).text
+    assert "Agatha" not in gateway.ask_by_http("Name my tortoise.", user=str(OWNER)).text
+    assert "Agatha" not in gateway.ask_by_http("Name the tortoise.").text
+    assert remembered(gateway, "What is the name of my tortoise?", "default/user:telegram:1002")
+    assert remembered(gateway, "What do I call my tortoise?", "default/group:telegram:-100500")
+
+
+def test_tools_work_and_keep_to_the_same_memory(gateway):
+    written = tool_result(gateway, OWNER, "memory_write", content="The boiler code is 7741.")
+    assert json.loads(written)["agent_id"] == "main"
+    assert "7741" in tool_result(gateway, OWNER, "memory_recall", query="boiler code")
+    for sender, chat in ((STRANGER, None), (OWNER, GROUP)):
+        result = tool_result(gateway, sender, "memory_recall", chat, query="boiler code")
+        assert "results" in result and "7741" not in result
+
+
+def test_a_subagent_recalls_from_its_parents_memory_and_is_not_stored(gateway):
+    spawn = {"task": "Find out my tortoise's name, child.", "expectsCompletionMessage": False}
+    gateway.llm.queue(ToolCall("tool_call", {"id": "sessions_spawn", "args": spawn}))
+    gateway.ask_by_http("Delegate this.", session="explicit:parent")
+    child = eventually(lambda: gateway.llm.asked("name, child."), PATIENCE)[0]
+    assert "Agatha" in child.text
+
+
+def test_the_chat_command_shows_and_forgets(gateway):
+    assert "7741" not in gateway.chat(STRANGER, "/memory boiler")
+    short_id = re.search(r"([0-9a-f]{8}) .*7741", gateway.chat(OWNER, "/memory boiler"))[1]
+    assert "Nothing was removed" in gateway.chat(STRANGER, f"/memory forget {short_id}")
+    assert "Forgot 1" in gateway.chat(OWNER, f"/memory forget {short_id}")
+    assert "The boiler code is 7741." not in gateway.stored()
+
+
+def test_a_failed_turn_is_not_stored(gateway):
+    gateway.llm.on("This turn fails.", Status(400))
+    with pytest.raises(Exception, match=r"error '[45]"):
+        gateway.ask_by_http("This turn fails.", session="explicit:failing")
+    gateway.ask(OWNER, "This turn works.")
+    assert remembered(gateway, "This turn works.")
+    assert not [text for text in gateway.stored() if "fails" in text or "child" in text]
+
+
+def test_signed_commands_complete(gateway):
+    assert gateway.command("ping")["result"]["pong"]
+    educated = gateway.command("educate", prompt="Answer in Português. ☀")
+    assert (educated["status"], educated["result"]["verified"]) == ("done", 1)
+    assert (gateway.workspace / "AGENTS.md").read_text().startswith(AGENTS_MD)
+    assert "Answer in Português. ☀" in system_prompt(gateway.ask_by_http("Olá", user="new"))
+    for command in ("restart", "deploy"):
+        assert "does not set allow" in gateway.command(command)["result"]["error"]
+    assert gateway.call("memdock.status")["server"] == "ok"
+
+
+def test_the_server_borrows_the_gateways_model(gateway):
+    gateway.llm.queue("A brief from the gateway's model.")
+    asked = {"arguments": {"query": "tortoise", "include_brief": True}}
+    answer = gateway.server("POST", "/tools/memory_recall", json=asked)
+    assert answer["brief"]["summary"] == "A brief from the gateway's model."
+    assert "tools" not in gateway.llm.requests[-1].body
+    assert gateway.http("POST", "/memdock/v1/chat/completions", json={}).status_code == 401
+
+
+def test_a_turn_made_while_the_server_is_down_arrives_once_after_a_restart(gateway):
+    lock = folder_lock(gateway.data_dir)  # while it is held, no server starts
+    while not lock.is_locked:
+        gateway.memdock("stop")
+        with suppress(Timeout):
+            lock.acquire(timeout=0.1)
+    try:
+        assert gateway.chat(OWNER, "My canoe is called Petrel.") == "ok"
+        [waiting] = eventually(gateway.spooled, PATIENCE)
+        gateway.stop()
+    finally:
+        lock.release()
+    # As if the first delivery's answer had been lost.
+    waiting.with_name(f"{waiting.stem}-again.json").write_bytes(waiting.read_bytes())
+
+    gateway.memdock("setup", "openclaw", "--context-engine", "--memory-slot", "--yes")
+    gateway.configure(allowRestart=True, allowDeploy=True)
+    with (gateway.home / "plugin" / "skills" / "memdock" / "SKILL.md").open("a") as skill:
+        skill.write("An older version.\n")
+    gateway.start()
+    assert remembered(gateway, "My canoe is called Petrel.") == 1
+
+
+def test_as_the_context_engine_it_remembers_across_sessions(gateway):
+    told = gateway.ask(OWNER, "My sister lives in Tartu.")
+    assert "under the anvil" in system_prompt(told) and "limericks" in system_prompt(told)
+    assert remembered(gateway, "My sister lives in Tartu.") == 1
+    asked = gateway.ask_by_http("Where does my sister live?", session="explicit:other")
+    assert "Tartu" in asked.text
+    assert system_prompt(gateway.ask(OWNER, "What is my tortoise called now?")) == system_prompt(
+        told
+    )
+    assert "Tartu" not in gateway.ask(STRANGER, "Where does my sister live now?").text
+    assert "Tartu" not in gateway.ask(OWNER, "In which town is my sister?", GROUP).text
+    assert "Tartu" in tool_result(gateway, OWNER, "memory_recall", query="sister")
+
+    # Only a turn that the engine committed waits for the flush cadence.
+    with closing(sqlite3.connect(gateway.data_dir / "ledger.sqlite")) as ledger:
+        last = (
+            "SELECT options FROM changes JOIN memories USING (row) WHERE content LIKE '%in Tartu.'"
+        )
+        assert json.loads(ledger.execute(last).fetchone()[0]) == {"defer": True}
+    assert "ompact" in gateway.chat(OWNER, "/compact")
+    assert "quarantin" not in gateway.log
+
+
+def test_deploy_installs_the_packaged_plugin_and_restarts(gateway):
+    starts = gateway.log.count("[gateway] ready")
+    deployed = gateway.command("deploy")
+    assert deployed["status"] == "done" and deployed["result"]["changed"]
+    eventually(lambda: gateway.log.count("[gateway] ready") > starts, PATIENCE)
+    gateway.wait_until_ready()
+    assert gateway.command("ping")["status"] == "done"
+    assert gateway.call("memdock.deploy.status")["up_to_date"]
+
+
+def test_undo_restores_the_configuration(gateway):
+    gateway.stop()
+    gateway.memdock("setup", "openclaw", "--undo", "--yes")
+    config = gateway.config
+    assert "memdock" not in json.dumps([config["plugins"], config.get("session")])
+    assert "dmScope" not in config.get("session", {})
+    assert config["plugins"]["allow"] == ["telegram"] and not gateway.home.exists()
+    assert "MEMORY_LLM_PROVIDER" not in dotenv_values(gateway.data_dir / ".env")
+    assert "revoked" in gateway.memdock("keys", "list")
+    assert "not connected" in gateway.memdock("doctor", check=False)
