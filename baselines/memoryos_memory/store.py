@@ -4,6 +4,9 @@ from datetime import datetime
 from itertools import islice, takewhile
 from typing import Any, Literal
 
+import numpy as np
+from numpy.typing import NDArray
+
 from baselines.common.base import Turn, VectorBaseline, unit_score
 from baselines.memoryos_memory import prompts
 from baselines.memoryos_memory.mid_term import MidTerm, topic_by_rule
@@ -50,11 +53,9 @@ class MemoryOSMemory(VectorBaseline):
             if self._config.nearest_page:
                 chosen.append(pages[cosines.argmax()].id)
             ranked = [(by_page[id_], self._hit(self._pages[id_])) for id_ in dict.fromkeys(chosen)]
-            for about in ("user", "assistant"):
-                facts = [fact for fact in self._facts if fact.about == about]
-                near = (self._vectors.of([fact.text for fact in facts]) @ vector).tolist()
-                best = sorted(zip(near, facts, strict=True), key=lambda pair: -pair[0])
-                ranked += [(c, self._hit(fact)) for c, fact in best[: self._config.facts_retrieved]]
+            # Terse facts match a question closely, and must not crowd out what was said.
+            facts = self._nearest_facts(vector)[: (query.top_k - 1) // 2]
+            ranked += [(cosine, self._hit(fact)) for cosine, fact in facts]
         ranked.sort(key=lambda pair: -pair[0])
         for cosine, hit in ranked:
             hit.score = unit_score(cosine)
@@ -223,6 +224,15 @@ class MemoryOSMemory(VectorBaseline):
                 self._mid_term.visit(segment, self._now())
                 found |= near
         return sorted(found, key=lambda id_: -found[id_])[: self._config.pages_retrieved]
+
+    def _nearest_facts(self, vector: NDArray[np.float32]) -> list[tuple[float, Fact]]:
+        found: list[tuple[float, Fact]] = []
+        for about in ("user", "assistant"):
+            facts = [fact for fact in self._facts if fact.about == about]
+            cosines = self._vectors.of([fact.text for fact in facts]) @ vector
+            best = (-cosines).argsort(kind="stable")[: self._config.facts_retrieved]
+            found += [(float(cosines[at]), facts[at]) for at in best]
+        return sorted(found, key=lambda pair: -pair[0])
 
     def _chain_summary(self, page: Page) -> str | None:
         chain = self._chains.get(page.chain_id or "")

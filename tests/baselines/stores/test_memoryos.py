@@ -76,3 +76,11 @@ def test_heat_decays_by_the_messages_time(drive):
         store.exchange("Hello", day=day)
     heats = [page["segments"][0]["heat"] for page in store.rows(tier="mid_term")]
     assert heats == [1.368, 2]
+
+
+def test_facts_do_not_crowd_out_pages(drive, model):
+    store = small(drive, mid_term_heat_threshold=1)
+    model.on("worth keeping", {"user_facts": [f"Boiler {number}" for number in range(9)]})
+    store.exchange("The yearly service of our old boiler is in March")
+    store.exchange("Goodbye")
+    assert any(hit.content.startswith("user: The yearly") for hit in store.hits("boiler", 3))
