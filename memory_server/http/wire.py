@@ -31,15 +31,19 @@ async def read_body(request: Request) -> bytes:
     return bytes(body)
 
 
+def storable_text(body: bytes) -> str:
+    try:
+        return _ESCAPES.sub(lambda found: found[1] or "\ufffd", body.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise InvalidArguments("body: not UTF-8 text") from None
+
+
 def parse_object(body: bytes) -> dict[str, Any]:
     """The parser refuses nesting past 200 levels."""
     if not body:
         return {}
     try:
-        text = _ESCAPES.sub(lambda found: found[1] or "\ufffd", body.decode("utf-8-sig"))
-        value = from_json(text, allow_inf_nan=False)
-    except UnicodeDecodeError:
-        raise InvalidArguments("body: not UTF-8 text") from None
+        value = from_json(storable_text(body), allow_inf_nan=False)
     except ValueError as error:
         raise InvalidArguments(f"body: not valid JSON: {error}") from None
     if not isinstance(value, dict):
