@@ -23,6 +23,7 @@ from memory_server.knowledge.supersession import current
 from memory_server.ledger.transaction import Transaction
 from memory_server.llm import BadReply
 from memory_server.records import Memory
+from memory_server.skills import record_outcome
 from memory_server.tools.shapes import Json
 from memory_server.tools.spec import tool
 
@@ -77,6 +78,7 @@ def evolve(host: Host, caller: Caller, request: EvolveRequest) -> Json:
     readable = _readable(access, asked)
     related = [memory for memory in readable if _in_scope(access, request, memory)]
     with host.ledger.write(actor=access.agent_id) as transaction:
+        skills = record_outcome(transaction.connection, access, request.skill_ids or (), kind)
         transaction.add([outcome])
         link_entities(transaction, [outcome])
         standing = unchanged_rows(transaction.connection, related)
@@ -108,6 +110,7 @@ def evolve(host: Host, caller: Caller, request: EvolveRequest) -> Json:
         "scope": request.scope,
         "mode": mode,
         "weight_adjustments": adjustments,
+        "skills": skills,
         "rules_generated": rules,
         "rule_skipped_reason": skipped,
         "weight_adjustment_skipped_reason": None if adjustments else unmoved,
