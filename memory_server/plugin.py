@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from memory_server.hooks import hookimpl
 
 if TYPE_CHECKING:
+    from starlette.routing import Route
     from typer import Typer
 
     from memory_server.host import Host
@@ -16,21 +17,35 @@ if TYPE_CHECKING:
 @hookimpl
 def memdock_operations() -> "list[Operation]":
     from memory_server.knowledge import browsing, evolve, insights, upserts
+    from memory_server.mcp import admin, descriptions
     from memory_server.operation import operations_in
     from memory_server.operations import health, memories, retrieve, store
     from memory_server.tools import catalog
 
     knowledge = operations_in(browsing, upserts, insights, evolve)
-    return operations_in(store, retrieve, memories, health) + catalog.OPERATIONS + knowledge
+    return (
+        operations_in(admin, descriptions, store, retrieve, memories, health)
+        + catalog.OPERATIONS
+        + knowledge
+    )
+
+
+@hookimpl
+def memdock_routes(host: "Host") -> "list[Route]":
+    from memory_server.mcp.endpoint import mcp_routes
+    from memory_server.mcp.usage_skill import skill_routes
+
+    return [*mcp_routes(host), *skill_routes(host.settings)]
 
 
 @hookimpl
 def memdock_settings() -> "list[type[Section]]":
     from memory_server.knowledge.enrichment import KnowledgeSettings
     from memory_server.llm import LLMSettings
+    from memory_server.mcp.settings import McpSettings
     from memory_server.settings import Settings
 
-    return [Settings, LLMSettings, KnowledgeSettings]
+    return [Settings, McpSettings, LLMSettings, KnowledgeSettings]
 
 
 @hookimpl
@@ -50,8 +65,10 @@ def memdock_problems(host: "Host") -> dict[str, str]:
 @hookimpl(tryfirst=True)
 def memdock_commands(cli: "Typer") -> None:
     from memory_server.cli import authoring, keys, memories, migrate, server
+    from memory_server.mcp.command import mcp
 
     server.register(cli)
+    cli.command()(mcp)
     memories.register(cli)
     keys.register(cli)
     migrate.register(cli)

@@ -31,6 +31,14 @@ def new_server(tmp_path_factory, cached_model):
         each.stop()
 
 
+@pytest.fixture
+def on_demand(new_server):
+    """A data folder whose server is left to the commands under test to start."""
+    place = new_server()
+    yield place
+    place.cli("stop")
+
+
 @pytest.fixture(scope="session")
 def server(tmp_path_factory, cached_model):
     """One server for many tests. It takes keys and keyless calls; use `namespace` or a tenant."""

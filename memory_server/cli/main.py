@@ -10,14 +10,19 @@ from memory_server.environment import load_env_file
 from memory_server.errors import MemdockError
 from memory_server.hooks import load_plugins
 
+# Editors run these inside any project, whose `.env` is not meant for the shared server.
+_RUN_BY_EDITORS = ("mcp", "hook")
+
 
 def _options(
+    ctx: typer.Context,
     env_file: Annotated[
         Path | None, typer.Option(help="Read settings from this file instead of .env.")
     ] = None,
 ) -> None:
     """A local-first memory sidecar for AI agents."""
-    load_env_file(env_file)
+    if env_file or ctx.invoked_subcommand not in _RUN_BY_EDITORS:
+        load_env_file(env_file)
 
 
 def build_cli() -> typer.Typer:
