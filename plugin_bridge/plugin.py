@@ -14,10 +14,12 @@ if TYPE_CHECKING:
 @hookimpl
 def memdock_commands(cli: "Typer") -> None:
     from plugin_bridge.openclaw.command import openclaw
-    from plugin_bridge.setup import setup
+    from plugin_bridge.setup import commands, setup  # noqa: F401 (adds them to the group)
+    from plugin_bridge.setup.hook import hook
 
     setup.command()(openclaw)
     cli.add_typer(setup, name="setup")
+    cli.command(hidden=True)(hook)
 
 
 @hookimpl(specname="memdock_operations")

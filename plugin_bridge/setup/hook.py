@@ -1,0 +1,62 @@
+"""`memdock hook claude-code`: stores each turn, and recalls for each prompt."""
+
+import json
+import sys
+from typing import Annotated, Any, Literal
+
+import typer
+
+from memory_server.cli.common import Namespace
+from memory_server.errors import BadRequest, MemdockError
+from memory_server.mcp.command import Agent, DataDir, Key, OptionalTenant
+
+_MAX_CONTEXT_CHARS = 10_000  # Claude Code swaps anything longer for a preview
+_NOT_THE_USER = ("<task-notification>",)
+
+
+def hook(
+    program: Annotated[Literal["claude-code"], typer.Argument()],
+    namespace: Namespace = None,
+    agent: Agent = None,
+    tenant: OptionalTenant = None,
+    key: Key = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Handle the hook event on standard input. A failure exits with 1, which blocks nothing."""
+    from memory_server.mcp.link import Link, leave_project_folder
+
+    try:
+        event = json.loads(sys.stdin.buffer.read())
+    except (ValueError, RecursionError):
+        event = None
+    if not isinstance(event, dict):
+        raise BadRequest("Standard input must hold a hook event as one JSON object")
+    leave_project_folder(data_dir)
+    link = Link(key, tenant)
+
+    def run(path: str, **values: Any) -> Any:
+        values |= {"namespace": namespace, "agent_id": agent, "session_id": event.get("session_id")}
+        status, body = link.post(path, json.dumps(values).encode(), {})
+        if status != 200:
+            raise MemdockError(json.loads(body)["detail"])
+        return json.loads(body)
+
+    def store(role: str, text: str) -> None:
+        run("/store", messages=[{"role": role, "content": text}], trigger=program, wait=False)
+
+    match event:
+        case {"hook_event_name": "UserPromptSubmit", "prompt": str(prompt)}:
+            if prompt.lstrip().startswith(_NOT_THE_USER):
+                return
+            try:
+                context = run("/retrieve", query=prompt)["memory_context"]
+                if len(context) > _MAX_CONTEXT_CHARS:
+                    shorter = run("/retrieve", query=prompt, max_chars=_MAX_CONTEXT_CHARS)
+                    context = shorter["memory_context"]
+            finally:
+                store("user", prompt)  # after the recall, so that a prompt does not find itself
+            if context:
+                added = {"hookEventName": "UserPromptSubmit", "additionalContext": context}
+                print(json.dumps({"hookSpecificOutput": added}))
+        case {"hook_event_name": "Stop", "last_assistant_message": str(reply)}:
+            store("assistant", reply)
