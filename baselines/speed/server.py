@@ -33,9 +33,11 @@ class Client:
     def __init__(self, url: str) -> None:
         self.connection = HTTPConnection(url.removeprefix("http://"), timeout=PATIENCE_SECONDS)
 
-    def call(self, path: str, body: Any = None) -> Any:
+    def call(self, path: str, body: Any = None, **headers: str) -> Any:
         method, content = ("GET", None) if body is None else ("POST", orjson.dumps(body))
-        self.connection.request(method, path, content, {"Content-Type": "application/json"})
+        self.connection.request(
+            method, path, content, {"Content-Type": "application/json", **headers}
+        )
         response = self.connection.getresponse()
         reply = orjson.loads(response.read())
         if response.status >= 400:
