@@ -13,11 +13,11 @@ from sqlalchemy import Connection, insert, select, update
 from memory_server.errors import Unavailable
 from memory_server.knowledge.enrichment import background_llm, enrichment_of, revise
 from memory_server.knowledge.judging import judge_pairs, similar_pairs
-from memory_server.knowledge.linking import Links
+from memory_server.knowledge.linking import Links, link_triple
 from memory_server.knowledge.lookup import unchanged_rows
 from memory_server.knowledge.pairs import flag
 from memory_server.knowledge.reading import read
-from memory_server.knowledge.supersession import current
+from memory_server.knowledge.supersession import adopt, current
 from memory_server.ledger.tables.knowledge import knowledge_cursors
 from memory_server.llm import LLM, BadReply
 from memory_server.logs import describe
@@ -104,6 +104,11 @@ class RulePass(Pass):
         verdicts = judge_pairs(self.host, candidates)
         with self.host.ledger.write() as transaction:
             links.save(transaction.connection)
+            with_history = [m for m in batch if m.subject_entity_id or m.replaced_by]
+            for row in unchanged_rows(transaction.connection, with_history):
+                memory = current(transaction, row)
+                link_triple(transaction.connection, memory)
+                adopt(transaction, memory)
             for two, verdict in zip(candidates, verdicts, strict=True):
                 if verdict.kind != "distinct":
                     flag(transaction, *two, verdict)

@@ -73,18 +73,15 @@ def entity_list(host: Host, caller: Caller, request: EntityListRequest) -> list[
     readable = [audience.id for audience in access.audiences()]
     with host.database.engine.connect() as connection:
         graph = Graph(connection, readable)
-        counts = graph.recent()
-        most = MOST_SEARCHED if request.search or request.entity_type else request.limit
+        counts = graph.recent(name_key(request.search or ""))
+        most = MOST_SEARCHED if request.entity_type else request.limit
         ids = [entity_id(access.tenant, access.namespace, request.search)] if request.search else []
         ids = list(dict.fromkeys(ids + [id for id, _ in counts.most_common(most)]))
         known = graph.entities(ids)
-    wanted = name_key(request.search or "")
     return [
         _entity_json(access, entity) | {"memory_count": counts[id]}
         for id in ids
-        if (entity := known.get(id))
-        and request.entity_type in (None, entity.entity_type)
-        and any(wanted in name_key(name) for name in entity.names)
+        if (entity := known.get(id)) and request.entity_type in (None, entity.entity_type)
     ][: request.limit]
 
 
@@ -103,7 +100,7 @@ def entity_graph(host: Host, caller: Caller, request: GraphRequest) -> Json:
     counts = {node["id"]: node["memory_count"] for node in listed}
     start, hops = ([request.entity_id], request.hops) if request.entity_id else (list(counts), 1)
     with host.database.engine.connect() as connection:
-        distances, edges = walk(connection, readable, start, hops)
+        distances, edges = walk(connection, readable, start, hops, 2000)
         known = Graph(connection, readable).entities(list(distances)[: request.limit])
     nodes = [
         _entity_json(access, known[id]) | {"distance": distance, "memory_count": counts.get(id)}

@@ -5,11 +5,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, Select, bindparam, select
 
 from memory_server.knowledge.graph import ALIAS, EDGES, MENTIONS, NAMESAKE
 from memory_server.knowledge.lookup import AnyRow, some_per_key
-from memory_server.knowledge.names import hashed_id
+from memory_server.knowledge.names import hashed_id, name_key
 from memory_server.ledger.rows import LIVE, chunks
 from memory_server.ledger.tables.knowledge import declarations, mentions
 from memory_server.ledger.tables.memories import audiences, memories
@@ -59,7 +59,7 @@ class Graph:
                 entity.entity_type = row.entity_type
                 entity.fleet_id = (row.owner or None) if row.visibility == "scope_team" else None
                 entity.attributes |= row.attributes
-        first = some_per_key(self._connection, _FIRST_MENTIONS, ids, 20, self._readable)
+        first = some_per_key(self._connection, _FIRST_MENTIONS, ids, 10, self._readable)
         for id, rows in first.items():
             entity = found.setdefault(id, Entity(id))
             entity.names |= dict.fromkeys(row.name for row in rows if row.name)
@@ -85,20 +85,29 @@ class Graph:
         rows = sorted({row.memory_row for row in said}, reverse=True)
         return entity, rows, relations(between, known)
 
-    def recent(self) -> Counter[str]:
+    def recent(self, part_of_name: str = "") -> Counter[str]:
         """The declared entities and those of the newest memories, by how many mention each."""
+
+        def matching(statement: Select[Any, Any, Any]) -> dict[tuple[str, int], None]:
+            rows = self._connection.execute(statement)
+            return {
+                (id, key): None
+                for id, key, name in rows
+                if not part_of_name or part_of_name in name_key(name or "")
+            }
+
         newest = select(memories.c.row).where(LIVE).order_by(memories.c.created_at.desc())
         counts: Counter[str] = Counter()
         for audience in self._audience_ids:
             rows = newest.where(memories.c.audience_id == audience).limit(RECENT_MEMORIES)
-            linked = select(mentions.c.entity_id, mentions.c.memory_row).where(
+            linked = select(*mentions.c["entity_id", "memory_row", "name"]).where(
                 mentions.c.memory_row.in_(rows), mentions.c.role != ALIAS
             )
-            counts.update(entity for entity, _ in set(self._connection.execute(linked)))
-        declared = select(declarations.c.entity_id)
+            counts.update(entity for entity, _ in matching(linked))
+        declared = select(*declarations.c["entity_id", "id", "name"])
         declared = declared.where(declarations.c.audience_id.in_(self._audience_ids))
         declared = declared.order_by(declarations.c.id.desc()).limit(RECENT_MEMORIES)
-        counts.update({row.entity_id: 0 for row in self._connection.execute(declared)})
+        counts.update({entity: 0 for entity, _ in matching(declared)})
         return counts
 
     def _edges(self, ids: Collection[str]) -> list[AnyRow]:

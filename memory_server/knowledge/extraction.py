@@ -16,20 +16,23 @@ hi hey hello dear thanks thank yes yeah yep wow oh ok okay sure sorry please wel
 cool awesome glad congrats bye happy maybe never always also ask tell call email ping meet met see
 saw use try check add remove run deploy migrate fix send sent let remember note todo rule outcome
 last next every today yesterday tomorrow tonight chose keep take took got went love like since
-everything everyone nothing something someone life things one two three
+everything everyone nothing something someone life things one two three lots tons even go yo aww
+woah whoa woohoo anytime
 """
 _NOT_FIRST = frozenset(_OPENERS.split()) | STOP_WORDS
 _UPPER, _LETTER = "A-ZÀ-ÖØ-ÞĀ-ſΑ-ΩА-ЯЁ", "A-Za-z0-9À-ÖØ-öø-ſΆ-ώА-яЁё"
 _JOINT = "(?:[.&-]|['’](?=[A-Z]))"
 _WORD = rf"[{_UPPER}][{_LETTER}]{{0,40}}(?:{_JOINT}[{_LETTER}]{{1,40}}){{0,3}}[+#]{{0,2}}"
 _NAME = re.compile(
-    rf"(?<![{_LETTER}_/@.-])({_WORD}(?: (?:of |van |von |de )?(?!I\b){_WORD}){{0,5}})"
+    rf"(?<![{_LETTER}_/@.-])({_WORD}(?: (?:of (?:the )?|van |von |de )?(?!I\b){_WORD}){{0,5}})"
     r"( v?\d{1,2}(?:\.\d+){0,2}\b(?![,:%/-]\d))?"
 )
 _PRODUCT = re.compile(r"[a-z][A-Z]|[+#]$|\.js$|^(?:Python|Java|Postgres|Node|Ubuntu|Redis|Go)$")
 _SENTENCE_START = re.compile(r"(?:^|[.!?:\n\])]|^[-*#>]+)[\s\"“'(*-]*$")
 _SUBJECT_FOLLOWS = re.compile(
-    rf"['’]s\b|[\u4e00-\u9fff]| {ADVERBS}(?:{VERB}|is|was|has|said|says|prefers|likes|and [A-Z])\b"
+    rf"['’]s\b|[\u4e00-\u9fff]| {ADVERBS}(?:{VERB}|and [A-Z][a-z]+|is|was|has|had|will|can"
+    r"|should|must|does|did|said|says|asked|told|prefers|likes|loves|wants|needs|runs|pays|ships"
+    r"|handles|stores|supports|signed|approved|called|left|failed|works)(?:n['’]t)?\b"
 )
 _BETWEEN = re.compile(rf"[, ]*{ADVERBS}(?:{VERB}) ?(?:the )?")
 _UNSURE = re.compile(

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, and_, bindparam, or_, select
@@ -19,7 +20,8 @@ if TYPE_CHECKING:
 
 GRAPH_BOOST = (1.3, 1.2, 1.1, 1.05)  # by hop
 MOST_MEMORIES = 50
-MOST_NEIGHBOURS = 20
+EDGES_PER_ENTITY = 20
+RECALL_EDGES = 80  # so that a dense graph does not slow a recall
 ALIAS = "alias"
 NAMESAKE = "namesake"  # leads from a name to a second entity of that name and another type
 
@@ -68,38 +70,45 @@ def expand(host: "Host", audiences: Sequence[Audience], text: str, hops: int) ->
         return {}
     place, ids = audiences[0], [audience.id for audience in audiences]
     named = [entity_id(place.tenant, place.namespace, name) for name in possible_names(text)]
-    with host.database.engine.connect() as connection:
-        distances = walk(connection, ids, named, hops)[0]
-        linked = some_per_key(
-            connection, _MENTIONING_ROWS, distances, MOST_MEMORIES + 1, {"audiences": ids}
-        )
     found: dict[int, int] = {}
-    for entity in sorted(linked, key=lambda entity: (distances[entity], len(linked[entity]))):
-        # An entity that is mentioned everywhere singles out nothing.
-        for _, row in linked[entity] if len(linked[entity]) <= MOST_MEMORIES else ():
-            if len(found) < MOST_MEMORIES:
-                found.setdefault(row, distances[entity])
-    return found
+    with host.database.engine.connect() as connection:
+        distances = walk(connection, ids, named, hops, RECALL_EDGES)[0]
+        for hop in sorted(set(distances.values())):
+            tier = [entity for entity, distance in distances.items() if distance == hop]
+            linked = some_per_key(
+                connection, _MENTIONING_ROWS, tier, MOST_MEMORIES + 1, {"audiences": ids}, 150
+            )
+            # An entity that is mentioned everywhere singles out nothing.
+            for group in sorted(linked.values(), key=len):
+                if len(group) <= MOST_MEMORIES:
+                    found |= {row: hop for _, row in group if row not in found}
+            if len(found) >= MOST_MEMORIES:
+                break
+    return dict(islice(found.items(), MOST_MEMORIES))
 
 
 def walk(
-    connection: Connection, audience_ids: Sequence[int], start: Collection[str], hops: int
+    connection: Connection,
+    audience_ids: Sequence[int],
+    start: Collection[str],
+    hops: int,
+    most_edges: int,
 ) -> tuple[dict[str, int], list[AnyRow]]:
     """Entities by distance, and the edges seen. Edges run both ways, and an alias is no step."""
-    distances = dict.fromkeys(start, 0)
+    distances, readable = dict.fromkeys(start, 0), {"audiences": audience_ids}
     seen: list[AnyRow] = []
     frontier = list(distances)
-    while frontier and hops and len(seen) < 1000:
-        found = some_per_key(connection, EDGES, frontier, 50, {"audiences": audience_ids})
+    while frontier and hops:
+        budget = most_edges - len(seen)
+        found = some_per_key(connection, EDGES, frontier, EDGES_PER_ENTITY, readable, budget)
         reached = [edge for group in found.values() for edge in group]
         seen += reached
         frontier = []
-        for edge in sorted(reached, key=lambda edge: (edge.relation != ALIAS, -edge.weight)):
-            distance = distances[edge.entity_id] + (edge.relation != ALIAS)
-            new = edge.other_id not in distances and edge.weight > 0
-            if new and len(distances) < len(start) + MOST_NEIGHBOURS * max(distance, 1):
-                distances[edge.other_id] = distance
-                frontier += [edge.other_id] * (distance < hops)
+        for entity, other, relation, _, weight, *_ in reached:
+            distance = distances[entity] + (relation != ALIAS)
+            if weight > 0 and distance < distances.get(other, hops + 1):
+                distances[other] = distance
+                frontier += [other] * (distance < hops)
     return distances, seen
 
 

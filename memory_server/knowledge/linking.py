@@ -104,7 +104,8 @@ def link_given(connection: Connection, batch: Sequence[Memory], links: EntityLin
 
 def link_triple(connection: Connection, memory: Memory) -> None:
     """A triple links its subject, and its object too where that is a name."""
-    if not (subject := memory.subject_entity_id):
+    linked = select(mentions.c.id).filter_by(memory_row=memory.row, mode="triple")
+    if not (subject := memory.subject_entity_id) or connection.scalar(linked):
         return
     source = {"memory_row": memory.row, "mode": "triple"}
     connection.execute(insert(mentions), {**source, "entity_id": subject, "role": "subject"})

@@ -1,5 +1,6 @@
 """Queries that the other modules share."""
 
+import math
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
@@ -21,20 +22,24 @@ def some_per_key(
     keys: Collection[str],
     most: int,
     values: Mapping[str, Any] | None = None,
+    budget: float = math.inf,
 ) -> dict[str, list[AnyRow]]:
     """Up to `most` rows for each key, without reading the rest of a key that has thousands.
 
     The statement selects the key first, orders by it, and takes the parameters `keys` and `limit`.
+    After `budget` rows, the keys not yet reached are left out.
     """
     found: dict[str, list[AnyRow]] = {}
-    limit = max(most, 200)
     for part in chunks(keys, 250):
-        while part:
-            rows = connection.execute(statement, {**(values or {}), "keys": part, "limit": limit})
+        while part and budget > 0:
+            limit = most + len(part)
+            bound = {**(values or {}), "keys": part, "limit": limit}
+            rows = connection.execute(statement, bound).all()
+            budget -= len(rows)
             page: dict[str, list[AnyRow]] = {}
             for row in rows:
                 page.setdefault(row[0], []).append(row)
-            cut_short = sum(map(len, page.values())) == limit
+            cut_short = len(rows) == limit
             if cut_short and len(page[last := next(reversed(page))]) < most:
                 del page[last]
             found |= {key: group[:most] for key, group in page.items()}

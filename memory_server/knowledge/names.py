@@ -14,7 +14,8 @@ _GENERIC = """
 team project user users customer client company system service server database app agent assistant
 people person thing things meeting task plan note issue data file code api ok today tomorrow
 yesterday monday tuesday wednesday thursday friday saturday sunday january february march april may
-june july august september october november december 团队 项目 用户 客户 公司 系统 我们 他们 你们
+june july august september october november december btw fyi asap
+团队 项目 用户 客户 公司 系统 我们 他们 你们
 """
 GENERIC = frozenset(_GENERIC.split()) | STOP_WORDS
 # A mark between digits counts, so that v1.2 is not v12.

@@ -52,24 +52,16 @@ def supersede(transaction: Transaction, old: Memory, new: Memory, reason: str) -
 
 def apply_triple(transaction: Transaction, memory: Memory) -> list[Memory]:
     """Put a caller's triple in its place in time. Returns the memories that it outdated."""
-    predicate = predicate_key(memory.predicate or "")
-    if not (memory.subject_entity_id and memory.object_value and is_single_valued(predicate)):
+    if not (claim := _claim(transaction, memory)):
         return []
-    connection = transaction.connection
-    slot = hashed_id(memory.audience_id, memory.fleet_id, memory.subject_entity_id, predicate)
-    own = select(claims).where(claims.c.memory_row == memory.row, claims.c.mode == "triple")
-    if claim := connection.execute(own).first():
-        dated = claim.valid_from
-    else:
-        dated = memory.valid_from
-        values = {"memory_row": memory.row, "slot": slot, "mode": "triple", "valid_from": dated}
-        connection.execute(insert(claims), values)
-    if memory.status not in _STANDING[:-1]:
+    connection, (slot, dated) = transaction.connection, claim
+    once_held = memory.replaced_by and memory.valid_until
+    if memory.status not in _STANDING or (memory.status == "outdated" and not once_held):
         return []
 
     outdated = []
     for rival in connection.execute(_RIVALS, {"slot": slot, "start": start_of(memory)}).all():
-        if name_key(rival.object_value) == name_key(memory.object_value):
+        if name_key(rival.object_value) == name_key(memory.object_value or ""):
             continue
         # The callers' dates decide where both have one; otherwise the later write wins.
         by_date = dated and rival.valid_from and dated != rival.valid_from
@@ -84,6 +76,20 @@ def apply_triple(transaction: Transaction, memory: Memory) -> list[Memory]:
         if wins and old.status == "outdated" != rival.status:
             outdated.append(old)
     return outdated
+
+
+def adopt(transaction: Transaction, memory: Memory) -> None:
+    """Take in the triple and the successor of an imported memory, changing no memory."""
+    _claim(transaction, memory)
+    if not memory.replaced_by or _links(transaction, memory.row):
+        return
+    same = (memories.c.id == memory.replaced_by, memories.c.audience_id == memory.audience_id)
+    for successor in transaction.find(select_memories(*same, memories.c.row != memory.row)):
+        link = {"memory_row": memory.row, "successor_row": successor.row}
+        reason = TRIPLE_CONFLICT if memory.predicate else "imported"
+        how = {"reason": reason, "until": memory.valid_until}
+        before = {"status": "active", "valid_until": None}
+        transaction.connection.execute(insert(supersessions), {**link, **how, "before": before})
 
 
 def withdraw_triple(transaction: Transaction, row: int) -> None:
@@ -119,6 +125,20 @@ def review(transaction: Transaction, row: int) -> None:
     """Settle a memory that moved to another audience."""
     if links := _links(transaction, row):
         _settle(transaction, row, links)
+
+
+def _claim(transaction: Transaction, memory: Memory) -> tuple[str, float | None] | None:
+    """The slot of a single-valued triple, and the start that its writer gave it."""
+    predicate = predicate_key(memory.predicate or "")
+    if not (memory.subject_entity_id and memory.object_value and is_single_valued(predicate)):
+        return None
+    slot = hashed_id(memory.audience_id, memory.fleet_id, memory.subject_entity_id, predicate)
+    own = select(claims).where(claims.c.memory_row == memory.row, claims.c.mode == "triple")
+    if known := transaction.connection.execute(own).first():
+        return slot, known.valid_from
+    values = {"memory_row": memory.row, "slot": slot, "valid_from": memory.valid_from}
+    transaction.connection.execute(insert(claims), {**values, "mode": "triple"})
+    return slot, memory.valid_from
 
 
 def _drop(transaction: Transaction, condition: ColumnElement[bool]) -> None:

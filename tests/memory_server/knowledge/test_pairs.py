@@ -1,8 +1,13 @@
+import random
+from itertools import pairwise
+
 import pytest
 from sqlalchemy import func, select
 
 from memory_server import knowledge
 from memory_server.host import Host
+from memory_server.knowledge.background import RulePass
+from memory_server.ledger.rows import LIVE, select_memories
 from memory_server.ledger.tables import knowledge as tables
 from memory_server.records import Memory
 from memory_server.settings import Settings
@@ -68,3 +73,43 @@ def test_a_purge_reinstates_what_was_replaced_and_leaves_no_row(host, pair):
 def test_linking_again_adds_nothing(host, pair):
     with host.ledger.write() as transaction:
         assert knowledge.link_entities(transaction, [pair.older, pair.newer]) == 0
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_last_live_triple_holds_after_any_deletes_and_restores(host, seed):
+    chance, written = random.Random(seed), {}
+    with host.ledger.write() as transaction:
+        for step in range(60):
+            action = chance.choice(["write", "delete", "restore", "purge"]) if written else "write"
+            if action == "write":
+                triple = {
+                    "subject_entity_id": "e",
+                    "predicate": "status",
+                    "object_value": f"s{step}",
+                }
+                memory = Memory(content=f"step {step}", occurred_at=1000 + step, **triple)
+                transaction.add([memory])
+                knowledge.record(transaction, [memory])
+                written[memory.row] = memory
+            elif action == "purge":
+                transaction.purge([written.pop(chance.choice(list(written))).row])
+            else:
+                getattr(transaction, action)(chance.choice(list(written.values())))
+            live = transaction.find(select_memories(LIVE).order_by("row"))
+            for older, newer in pairwise(live):
+                state = (older.status, older.replaced_by, older.valid_until)
+                assert state == ("outdated", newer.id, newer.occurred_at)
+            assert [(m.status, m.valid_until) for m in live[-1:]] in ([], [("active", None)])
+
+
+def test_imported_history_is_undone_like_any_other(host):
+    triple = {"subject_entity_id": "e", "predicate": "status"}
+    replaced = {"status": "outdated", "replaced_by": "new", "valid_until": 5.0}
+    old = Memory(content="It is open", object_value="open", **triple, **replaced)
+    new = Memory(id="new", content="It is shut", object_value="shut", **triple)
+    with host.ledger.write() as transaction:
+        transaction.add([old, new])
+    RulePass(host).work([old, new], host.ledger.head())
+    with host.ledger.write() as transaction:
+        transaction.delete(new)
+    assert statuses(host) == ["active"]

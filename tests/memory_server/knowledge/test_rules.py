@@ -68,7 +68,7 @@ def test_two_speakers_neither_repeat_nor_contradict_each_other():
         ("Dana Ruiz works on Project Atlas.", "Dana Ruiz|Project Atlas", ["works_on"]),
         ("Deployed Atlas to GKE on Monday", "Atlas|GKE", []),
         ("Thanks! Sounds good. See you then.", "", []),
-        ("Dana doesn't think Acme uses Kafka", "Acme|Kafka", []),
+        ("Dana doesn't think Acme uses Kafka", "Dana|Acme|Kafka", []),
         ("Ask if Acme uses Kafka", "Acme|Kafka", []),
         ("Dana manages Omar's calendar", "Dana|Omar", []),
         (

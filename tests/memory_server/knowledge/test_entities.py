@@ -1,0 +1,90 @@
+from tests.server import eventually
+
+
+def related(entity):
+    return [(each["relation_type"], each["to_entity_name"]) for each in entity["relations"]]
+
+
+def test_spellings_and_aliases_are_one_entity(ada):
+    first = ada.write("Customer A uses OpenAI daily")
+    ada.write("The contract with Open AI ends soon")
+    entity = ada.entity(first["entity_links"][1]["entity_id"])
+    assert (entity["canonical_name"], len(entity["linked_memories"])) == ("OpenAI", 2)
+    assert entity["attributes"]["_aliases"] == ["OpenAI", "Open AI"]
+    assert related(ada.entity("customer a")) == [("uses", "OpenAI")]
+
+    ada.write("We pay Amazon Web Services (AWS) monthly")
+    ada.write("The bill from AWS doubled")
+    assert len(ada.entity("Amazon Web Services")["linked_memories"]) == 2
+
+
+def test_recall_follows_relations_two_hops(ada):
+    ada.write("Dana Ruiz works on Project Atlas")
+    near = ada.write("Dana Ruiz reports to Omar Haddad")
+    far = ada.write("Omar Haddad is away until spring")
+    ada.write("Lena Voss is away until summer")
+    assert {near["content"], far["content"]} < set(ada.search("atlas", top_k=3))
+
+
+def test_captured_turns_are_linked_in_the_background(server, ada):
+    server.store("My friend Zdenka Novak lives in Brno", namespace=ada.namespace)
+    assert related(eventually(lambda: ada.entity("Zdenka Novak"))) == [("lives_in", "Brno")]
+
+
+def test_upserts_merge_and_keep_types_apart(ada):
+    person = ada.declare("Mercury", attributes={"desk": 4})
+    again = ada.declare("MERCURY", attributes={"floor": 2}, aliases=["Freddie"])
+    assert (again["id"], again["canonical_name"]) == (person["id"], "Mercury")
+    assert again["attributes"] == {
+        "desk": 4,
+        "floor": 2,
+        "_aliases": ["Mercury", "MERCURY", "Freddie"],
+    }
+    project = ada.declare("Mercury", "project")
+    assert project["id"] != person["id"] and "desk" not in project["attributes"]
+
+    ends = {"from_entity_id": person["id"], "to_entity_id": project["id"]}
+    for weight in (0.2, 0.9):
+        ada.call("POST", "/relations/upsert", relation_type="leads", weight=weight, **ends)
+    assert [each["weight"] for each in ada.entity(person["id"])["relations"]] == [0.9]
+    graph = ada.call("GET", "/graph", entity_id=person["id"])
+    assert "leads" in {edge["relation_type"] for edge in graph["edges"]}
+    unknown = ends | {"to_entity_id": "nothing", "relation_type": "leads"}
+    assert ada.request("POST", "/relations/upsert", **unknown).status_code == 404
+
+
+def test_a_reader_knows_only_what_it_may_read(ada):
+    red, blue = ada.other("red", "red"), ada.other("blue", "blue")
+    red.write("DANA RUIZ works on Project Nightjar")
+    red.declare("Dana Ruiz", attributes={"salary": 91}, aliases=["Kestrel"])
+    blue.write("Dana Ruiz likes the canteen")
+    blue.write("Project Nightjar is a rumour")
+
+    seen = blue.entity("Dana Ruiz")
+    assert (seen["attributes"], seen["relations"]) == ({"_aliases": ["Dana Ruiz"]}, [])
+    assert (seen["entity_type"], len(seen["linked_memories"])) == ("other", 1)
+    assert blue.entity("Kestrel") is None
+    assert blue.call("GET", "/graph")["edges"] == []
+    listed = blue.call("GET", "/entities")
+    assert {each["canonical_name"]: each["memory_count"] for each in listed} == {
+        "Dana Ruiz": 1,
+        "Project Nightjar": 1,
+    }
+    crossing = {"canonical_name": "Dana Ruiz", "entity_type": "person", "fleet_id": "red"}
+    assert blue.request("POST", "/entities/upsert", **crossing).status_code == 403
+
+
+def test_what_was_extracted_goes_and_returns_with_its_memory(ada):
+    memory = ada.write("Dana Ruiz works at Globex")
+    ada.write("Dana Ruiz likes the canteen")
+    ada.delete(memory)
+    assert ada.entity("Globex") is None
+    assert related(ada.entity("Dana Ruiz")) == []
+    ada.restore(memory)
+    assert related(ada.entity("Dana Ruiz")) == [("works_at", "Globex")]
+
+
+def test_the_tool_answers_an_unknown_entity_in_words(server, ada):
+    body = {"arguments": {"entity_id": "nobody"}}
+    answer = server.call("POST", "/tools/caura_entity_get", json=body, headers=ada.headers)
+    assert "Entity not found" in str(answer)
