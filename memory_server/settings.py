@@ -52,7 +52,7 @@ class Section(BaseModel):
             problems = (
                 f"{cls.prefix}{str(problem['loc'][0]).upper()}: {problem['msg']}"
                 if problem["loc"]
-                else problem["msg"]
+                else problem["msg"].removeprefix("Value error, ")
                 for problem in error.errors()
             )
             raise SetupError("; ".join(problems)) from None

@@ -71,7 +71,6 @@ class Lane:
         self._failures = self._aside_rounds = self._flushed_to = 0
         self._suspect: tuple[int, int] | None = None  # a delivery that was refused once
         self._singly: set[int] = set()  # requests to deliver one record at a time
-        self._hung_on: set[int] = set()  # not worth another time-out before a restart
         self._deferred: Sequence[Change] = ()
         self._folder = setup.folder / str(audience.id)
         self._progress_file = self._folder / "progress.json"
@@ -258,8 +257,6 @@ class Lane:
             self._singly.update(change.batch for change in delivery)
             return
         [change], self.refusal = delivery, error
-        if isinstance(error, Hung):
-            self._hung_on.add(change.seq)
         self.progress.set_aside = {**self.progress.set_aside, change.seq: change.row}
         self.progress.cursor = change.seq
         self._retry_aside_at = time.monotonic() + 2
@@ -271,16 +268,20 @@ class Lane:
             return
         self._aside_rounds += 1
         self._retry_aside_at = time.monotonic() + 2 ** min(self._aside_rounds, 12)
-        for change in self.setup.ledger.changes_at(list(refused)[:_PAGE]):
-            if change.memory and change.seq in self._hung_on:
-                continue
+        turn = {seq: place for place, seq in enumerate(list(refused)[:_PAGE])}
+        for change in sorted(self.setup.ledger.changes_at(turn), key=lambda each: turn[each.seq]):
             try:
                 self._store([change], again=True)
             except Hung:
-                self._hung_on.add(change.seq)
+                # Each try stalls the lane, so it goes last and waits longer.
+                rest = {seq: row for seq, row in refused.items() if seq != change.seq}
+                self.progress.set_aside = rest | {change.seq: change.row}
+                self._retry_aside_at += self.setup.timeout * 2 ** min(self._aside_rounds, 8)
                 raise
             except Exception:
                 continue
             refused = {seq: row for seq, row in refused.items() if seq != change.seq}
             self.progress.set_aside = refused
             self._save()
+        if not refused:
+            self._aside_rounds = 0
