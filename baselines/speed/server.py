@@ -59,14 +59,16 @@ class Client:
 class Server:
     """Entering starts the process and waits until it has no backlog and nothing is degraded."""
 
-    def __init__(self, data_dir: Path, store: str = "hybrid_memory") -> None:
+    def __init__(
+        self, data_dir: Path, store: str = "hybrid_memory", database_url: str = ""
+    ) -> None:
         self.data_dir = data_dir
         self.env = {
             name: value for name, value in os.environ.items() if not OWN_SETTING.match(name)
         }
         self.env |= scratch_variables(store, data_dir, use_llm=False)
         self.env |= {"MEMORY_SERVER_HOST": "127.0.0.1", "MEMORY_SERVER_PORT": "0"}
-        self.env |= {"MEMORY_AUTH": "local"}
+        self.env |= {"MEMORY_DATABASE_URL": database_url, "MEMORY_AUTH": "local"}
 
     def __enter__(self) -> Self:
         self.start()
