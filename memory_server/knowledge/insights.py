@@ -68,6 +68,7 @@ def insights(host: Host, caller: Caller, request: InsightsRequest) -> Json:
         raise InvalidArguments("divergence compares agents, so it needs scope=fleet or scope=all")
     access = enter(host, caller, request)
     readable = access.audiences()
+    host.recalls.flush()
     ids = [each.id for each in readable if scope == "agent" or each.visibility != "scope_agent"]
     examined, found = FOCUSES[focus](Selection(host, ids, access.scope(scope, request.fleet_id)))
     mode, rejected = "rules", 0
