@@ -1,0 +1,167 @@
+import time
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from sqlalchemy import update
+
+from memory_server.ledger.tables.memories import memories
+from tests.scripted_llm import ScriptedLLM, Status
+from tests.server import assistant, user
+from tests.tenants import Client
+
+
+@pytest.fixture
+def ada(tenant):
+    return tenant.agent("ada", "ops")
+
+
+def days_ago(days):
+    return (datetime.now(UTC) - timedelta(days=days)).isoformat()
+
+
+def scores(client, query):
+    return {each["id"]: each["score"] for each in client.tool("recall", query=query)["results"]}
+
+
+def test_untuned_recall_ranks_as_retrieve_does(server, ada):
+    said = [f"the {fruit} tree needs pruning in march" for fruit in ("pear", "plum", "fig")]
+    server.store(*said, assistant("prune the pear tree lightly"), headers=ada.headers)
+    items = [{"content": f"the pear harvest was {n} crates", "weight": n / 10} for n in range(5)]
+    ada.tool("write", items=items)
+    for query in ("when is the pear tree pruned?", "harvest", "explain tcp slow start"):
+        retrieved = server.retrieve(query, headers=ada.headers)["items"]
+        recalled = ada.tool("recall", query=query)["results"]
+        assert [each["id"] for each in recalled] == [each["id"] for each in retrieved]
+        assert [each["score"] for each in recalled] == pytest.approx(
+            [each["score"] for each in retrieved], abs=1e-3
+        )
+
+
+def test_filters_narrow_the_search(tenant, ada):
+    task = ada.write("Repot the orchid", memory_type="task")
+    theirs = tenant.agent("bo", "ops").write("The orchid likes shade")
+    summer = {"ts_valid_start": "2025-06-01", "ts_valid_end": "2025-09-01"}
+    seasonal = ada.write("The orchid stands on the porch", **summer)
+    assert ada.recall("orchid", memory_type="task") == [task]
+    assert ada.recall("orchid", status="pending") == [task]
+    assert ada.recall("orchid", filter_agent_id="bo") == [theirs]
+    assert seasonal in ada.recall("orchid", valid_at="2025-07-01T00:00:00Z")
+    assert set(ada.recall("orchid", valid_at="2025-03-01T00:00:00Z")) == {task, theirs}
+    assert "200" in ada.tool("recall", query="orchid", top_k=999)["warning"]
+
+
+def test_a_long_message_is_cut_to_the_part_that_matched(server, ada):
+    filler = "Nothing of note happened on this day. " * 300
+    server.store(user(f"{filler}The safe's code word is marzipan. {filler}"), headers=ada.headers)
+    [found] = ada.tool("recall", query="marzipan")["results"]
+    assert found["truncated"] and "marzipan" in found["content"] and len(found["content"]) <= 2000
+    assert len(ada.read(found["id"])["content"]) > 20_000
+
+
+def test_recalls_are_counted_and_reach_the_ledger(ada):
+    memory, _ = ada.write("The well is nine metres deep"), ada.write("Hens lay less in winter")
+    for _ in range(3):
+        ada.recall("well metres deep", top_k=1)
+    assert ada.read(memory)["recall_count"] == 3
+    assert ada.listed(sort="recall_count")[0] == memory
+    assert ada.read(memory)["recall_count"] == 3
+
+
+def test_tuning_merges_persists_and_is_the_agents_own(tenant, ada):
+    ada.tool("write", items=[{"content": f"Bean row number {n}"} for n in range(8)])
+    tenant.rest("PUT", "/settings", {"search": {"default_profile": {"top_k": 3}}})
+    ada.tool("tune", top_k=2)
+    ada.tool("tune", graph_max_hops=0)
+    assert ada.tool("tune")["search_profile"] == {"top_k": 2, "graph_max_hops": 0}
+    assert ada.refused("tune", top_k=21) == "INVALID_ARGUMENTS"
+    assert (len(ada.recall("bean row")), len(ada.recall("bean row", top_k=4))) == (2, 4)
+    assert len(tenant.agent("bo", "ops").recall("bean row")) == 3
+    assert ada.tool("tune", reset=True)["search_profile"] == {}
+
+
+def test_min_similarity_drops_weak_matches(ada):
+    query = "The red tractor needs a new clutch"
+    exact, weak = ada.write(query), ada.write("We borrowed the neighbour's tractor for the hay")
+    before = scores(ada, query)
+    assert list(before) == [exact, weak]
+    ada.tool("tune", min_similarity=min(max(before[weak] + 0.01, 0.1), 0.9))
+    assert ada.recall(query) == [exact]
+
+
+def test_fts_weight_trades_meaning_for_keywords(ada):
+    by_meaning = ada.write("My puppy fell ill and we took him to the animal doctor")
+    by_words = ada.write("Invoice 7: one vet jacket, hot dog buns, sick leave forms, toner, nails")
+    for weight, best in ((0, by_meaning), (1, by_words)):
+        ada.tool("tune", fts_weight=weight)
+        assert ada.recall("my dog was sick so we went to the vet")[0] == best
+
+
+def test_similarity_blend_trades_relevance_for_weight(ada):
+    query = "The red tractor needs a new clutch"
+    relevant, heavy = ada.write(query, weight=0.1), ada.write("The tractor is red", weight=1)
+    for blend, best in ((1, relevant), (0, heavy)):
+        ada.tool("tune", similarity_blend=blend)
+        assert ada.recall(query)[0] == best
+
+
+def test_freshness_fades_old_memories_to_the_floor(tenant, ada):
+    query = "The orchard gate is painted green"
+    old = ada.write(query, reference_datetime=days_ago(50))
+    full = scores(ada, query)[old]
+    for knobs, share in (
+        ({"freshness_floor": 0.2, "freshness_decay_days": 100}, 0.6),
+        ({"freshness_decay_days": 10}, 0.2),
+        ({"freshness_floor": 0.9}, 0.9),
+    ):
+        ada.tool("tune", **knobs)
+        assert scores(ada, query)[old] == pytest.approx(full * share, abs=0.01)
+    tenant.rest("PUT", "/settings", {"search": {"default_profile": {"freshness_reference": 1}}})
+    [then] = ada.tool("recall", query=query, valid_at=days_ago(49.99))["results"]
+    assert then["score"] == pytest.approx(then["similarity"], abs=0.01)
+
+
+def test_recent_use_boosts_within_its_window(server, tenant, ada):
+    query = "The orchard gate is painted green"
+    memory = ada.write(query)
+
+    def boost(**knobs):
+        """A search that names no agent is not counted as a use."""
+        tenant.rest("PUT", "/settings", {"search": {"default_profile": knobs}})
+        [found] = tenant.rest("POST", "/search", {"query": query})["items"]
+        return found["score"] / found["similarity"]
+
+    used = update(memories).where(memories.c.id == memory)
+    with server.ledger().database.write() as connection:
+        connection.execute(used, {"recall_count": 10, "last_recalled_at": time.time() - 864_000})
+    assert boost(recall_boost_cap=3, recall_decay_window_days=20) == pytest.approx(1.5, abs=0.01)
+    assert boost(recall_boost_cap=2) == pytest.approx(1.25, abs=0.01)
+    assert boost(recall_decay_window_days=7) == pytest.approx(1, abs=0.01)
+
+
+def test_graph_max_hops_sets_how_far_recall_reaches(ada):
+    chain = [
+        ada.write("Ines Duarte works on Project Lantern."),
+        ada.write("Ines Duarte reports to Kofi Mensah."),
+        ada.write("Kofi Mensah collects antique barometers."),
+    ]
+    for hops in (0, 1, 2):
+        ada.tool("tune", graph_max_hops=hops)
+        assert ada.recall("Project Lantern") == chain[: hops + 1]
+    ada.tool("tune", reset=True)
+    assert ada.recall("Project Lantern") == chain
+
+
+def test_a_brief_is_the_llms_answer_and_survives_its_outage(new_server):
+    with ScriptedLLM() as model:
+        quiet = {"MEMORY_ENRICH_WITH_LLM": "false", "MEMORY_LLM_RETRIES": "0"}
+        local = Client(new_server(**model.env(), **quiet).start())
+        local.write("The hives are behind the barn")
+        local.write("My hives are insured for 900", visibility="scope_agent", agent_id="other")
+        model.default = {"reasoning": "One memory says so.", "answer": "Behind the barn."}
+        brief = local.tool("recall", query="Where are the hives?", include_brief=True)["brief"]
+        assert (brief["summary"], brief["mode"]) == ("Behind the barn.", "llm")
+        [asked] = model.asked("Where are the hives?")
+        assert "behind the barn" in asked.last and "insured" not in asked.last
+        model.default = Status(500)
+        brief = local.tool("recall", query="Where are my hives?", include_brief=True)["brief"]
+        assert (brief["summary"], brief["mode"]) == ("The hives are behind the barn", "rules")
