@@ -88,10 +88,11 @@ def differing_bits(some: Array, others: Array) -> Array:
 
 
 def _distances(some: Array, others: Array, metric: str, dtype: str) -> Array:
-    out = np.empty((len(some), len(others)), np.float32)
-    if out.size:
-        simsimd.cdist(some, others, metric=metric, dtype=dtype, out=out)  # type: ignore[arg-type]
-    return out
+    if not (len(some) and len(others)):
+        return np.zeros((len(some), len(others)), np.float32)
+    # Never pass `out`: SimSIMD then drops a reference to None, which crashes Python 3.11 in time.
+    found = simsimd.cdist(some, others, metric=metric, dtype=dtype, out_dtype="float32")  # type: ignore[arg-type]
+    return np.asarray(found)
 
 
 class VectorFile:
