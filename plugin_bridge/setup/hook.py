@@ -42,7 +42,8 @@ def hook(
         return json.loads(body)
 
     def store(role: str, text: str) -> None:
-        run("/store", messages=[{"role": role, "content": text}], trigger=program, wait=False)
+        said = [{"role": role, "content": text}]
+        run("/store", messages=said, trigger=program, wait=False, defer=role == "user")
 
     match event:
         case {"hook_event_name": "UserPromptSubmit", "prompt": str(prompt)}:

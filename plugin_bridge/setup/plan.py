@@ -36,6 +36,9 @@ class FileChange:
             return self.tidy(text), self.edit(text)
         except UnicodeDecodeError:
             raise SetupError(f"{self.path} is not UTF-8 text; save it as UTF-8") from None
+        except json.JSONDecodeError as error:
+            why = f"it must be JSON without comments or trailing commas ({error})"
+            raise SetupError(f"Cannot change {self.path}: {why}") from None
         except (OSError, ValueError, RecursionError) as error:
             raise SetupError(f"Cannot change {self.path}: {error}") from None
 
@@ -55,10 +58,11 @@ class FileChange:
     def make(self) -> None:
         """Reads the file afresh, as its program may have written it since the plan was shown."""
         text, target = self.texts()[1], self.path.resolve()
-        if not text:
+        if not text and not self.path.is_symlink():
             target.unlink(missing_ok=True)
-            with suppress(OSError):
-                target.parent.rmdir()
+            if target.parent.name == "memdock":
+                with suppress(OSError):
+                    target.parent.rmdir()
             return
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=target.parent, delete=False) as draft:
@@ -89,7 +93,9 @@ def json_change(path: Path, edit: Callable[[dict[str, Any]], object]) -> FileCha
         change(document)
         indent = re.search(r'\n([ \t]+)"', text)
         written = json.dumps(document, indent=indent[1] if indent else 2, ensure_ascii=False) + "\n"
-        return written.replace("\n", "\r\n" if "\r\n" in text else "\n") if document else ""
+        if not document and not path.is_symlink():
+            return ""
+        return written.replace("\n", "\r\n" if "\r\n" in text else "\n")
 
     return FileChange(path, lambda text: rewrite(text, edit), rewrite)
 

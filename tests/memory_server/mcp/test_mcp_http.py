@@ -61,7 +61,7 @@ def test_profiles_decide_what_is_listed_and_what_runs(server, namespace):
 def test_the_default_list_fits_its_budget(server, language):
     listed = server.call("POST", f"/mcp?language={language}", json=request("tools/list"))["result"]
     text = json.dumps(listed["tools"], ensure_ascii=False, separators=(",", ":"))
-    assert len(text.encode()) < 5000 * 3.6  # fewer bytes to a token than docs/mcp.md measures
+    assert len(text.encode()) < 5000 * 3.6  # o200k_base takes about 4 bytes to a token here
 
 
 def test_descriptions_are_the_same_over_rest_and_come_in_chinese(server):

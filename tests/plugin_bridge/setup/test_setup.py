@@ -100,6 +100,9 @@ def test_a_linked_file_keeps_its_link_mode_text_and_the_users_additions(home):
     config = json.loads(real.read_text())
     assert config["cut"] == "\ud83d" and config["mcpServers"]["memdock"]["env"] == {"A": "b"}
     assert "mcp" in config["mcpServers"]["memdock"]["args"]
+    real.write_text(json.dumps({"mcpServers": config["mcpServers"]}))
+    home.setup("claude-code", "--undo", "--yes")
+    assert json.loads(link.read_text()) == {}
 
 
 def test_the_hooks_store_turns_and_recall_them_in_a_later_session(server, home, namespace):
