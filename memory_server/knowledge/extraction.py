@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from memory_server.knowledge.names import GENERIC, is_name, name_key
 from memory_server.knowledge.predicates import ADVERBS, RELATIONS, VERB
-from memory_server.search.stopwords import STOP_WORDS
+from memory_server.search.lexicon import STOP_WORDS
 
 MOST_ENTITIES = 40
 READ_CHARS = 20_000

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from memory_server.search.stopwords import STOP_WORDS
+from memory_server.search.lexicon import STOP_WORDS
 from memory_server.search.terms import UNSPACED
 
 LONGEST_NAME = 200

@@ -38,6 +38,14 @@ class Catalog:
     def cursor(self) -> int:
         return self._disk.state.cursor
 
+    @property
+    def waiting(self) -> dict[int, int]:
+        """How many memories of each audience wait for vectors."""
+        return dict(self._disk.waiting)
+
+    def vocabulary(self, audience: int) -> int:
+        return self._disk.vocabulary.get(audience, 0)
+
     @contextmanager
     def disk(self) -> Iterator[Disk]:
         """Use the files. If they prove damaged they are emptied, and `Damaged` is raised."""
@@ -79,23 +87,34 @@ class Catalog:
                 added[change.row] = Added(
                     change.row, change.audience_id, memory.version, change.seq, entry
                 )
-        entries: dict[int, list[Entry]] = defaultdict(list)
+        by_audience: dict[int, list[Entry]] = defaultdict(list)
         for one in added.values():
-            entries[one.audience].append(one.entry)
+            by_audience[one.audience].append(one.entry)
+        joined = {
+            audience: Entry(*map(b"".join, zip(*entries, strict=True)))
+            for audience, entries in by_audience.items()
+        }
         with self.disk() as disk:
             if disk.state.cursor != after:  # the files were emptied meanwhile
                 return
-            gone = [row for rows in forgotten.values() for row in rows]
-            disk.write(gone, list(added.values()), changes[-1].seq, changes[-1].memory_id)
+            audiences = [*forgotten.keys() | joined.keys()]
+            shards = dict(zip(audiences, self.shards(audiences), strict=True))
+            vocabulary = {
+                audience: disk.vocabulary.get(audience, 0)
+                + shards[audience].postings.count_new(entries.postings)
+                for audience, entries in joined.items()
+            }
+            disk.write(forgotten, list(added.values()), vocabulary, changes[-1])
             with self.lock:
-                for audience in forgotten.keys() & self._shards.keys():
-                    shard = self._shards[audience]
-                    shard.forget(forgotten[audience])
-                    if shard.dead > 100 + shard.messages.size // 3:
-                        del self._shards[audience]
-                for audience in entries.keys() & self._shards.keys():
-                    fields = zip(*entries[audience], strict=True)
-                    self._shards[audience].add(Entry(*map(b"".join, fields)))
+                for audience in shards:
+                    del self._shards[audience]  # a failure must not leave it behind the files
+                for audience, shard in shards.items():
+                    if audience in forgotten:
+                        shard.forget(forgotten[audience])
+                    if audience in joined:
+                        shard.add(joined[audience])
+                    if shard.dead <= 100 + shard.messages.size // 3:
+                        self._shards[audience] = shard
 
     def attach(self, embedder: str, embedded: Sequence[Embedded]) -> int:
         """Save vectors, and count the memories that were still waiting for them."""

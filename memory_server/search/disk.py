@@ -7,19 +7,20 @@ is done again. One thread at a time may use this class.
 import secrets
 import sqlite3
 import zlib
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 import orjson
 
+from memory_server.records import Change
 from memory_server.search.entries import Entry
 from memory_server.search.shard import Shard
 from memory_server.search.vectors import Embedded, VectorFile
 
-FORMAT = 1  # raise it when entries or vectors change meaning; the index is then built again
+FORMAT = 2  # raise it when entries or vectors change meaning; the index is then built again
 DATABASE = "index.sqlite3"
 LOAD_BATCH = 20_000
 SPOT_CHECKS = 200  # of the vector file, as a shard loads; reading it all would fill memory
@@ -35,6 +36,7 @@ CREATE INDEX IF NOT EXISTS entries_by_audience ON entries (audience);
 CREATE TABLE IF NOT EXISTS vectors (
     row INTEGER PRIMARY KEY, first_cell INTEGER, cells INTEGER, summary BLOB);
 CREATE TABLE IF NOT EXISTS unembedded (row INTEGER PRIMARY KEY, audience INTEGER, seq INTEGER);
+CREATE TABLE IF NOT EXISTS vocabulary (audience INTEGER PRIMARY KEY, terms INTEGER);
 CREATE INDEX IF NOT EXISTS unembedded_by_seq ON unembedded (seq);
 """
 
@@ -76,6 +78,8 @@ class Disk:
             self.state = state = State(**orjson.loads(saved[0])) if saved else State()
             if state.format != FORMAT:
                 raise ValueError
+            self.vocabulary: dict[int, int] = dict(self._db.execute("SELECT * FROM vocabulary"))
+            self.waiting = self._count_waiting()  # entries without vectors, by audience
             path = folder / state.vector_file
             self.vectors = VectorFile(path, state.embedder, state.cell, state.cells)
         except (sqlite3.DatabaseError, ValueError, TypeError, EOFError) as error:
@@ -87,13 +91,21 @@ class Disk:
         return (self._folder / DATABASE).exists() and self.vectors.path.exists()
 
     def write(
-        self, forgotten: Sequence[int], added: Sequence[Added], cursor: int, cursor_memory: str
+        self,
+        forgotten: Mapping[int, Sequence[int]],
+        added: Sequence[Added],
+        vocabulary: Mapping[int, int],
+        last: Change,
     ) -> None:
-        """Remove entries, then add others."""
-        state = replace(self.state, cursor=cursor, cursor_memory=cursor_memory)
+        """Remove each audience's forgotten rows, then add entries."""
+        state = replace(self.state, cursor=last.seq, cursor_memory=last.memory_id)
+        waiting = Counter(one.audience for one in added)
         with self._db as db:
-            for table in ("entries", "vectors", "unembedded"):
-                db.executemany(f"DELETE FROM {table} WHERE row = ?", zip(forgotten))
+            for audience, rows in forgotten.items():
+                for table in ("entries", "vectors", "unembedded"):
+                    removed = db.executemany(f"DELETE FROM {table} WHERE row = ?", zip(rows))
+                waiting[audience] -= removed.rowcount
+            db.executemany("REPLACE INTO vocabulary VALUES (?, ?)", vocabulary.items())
             db.executemany(
                 "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)",
                 [(a.row, a.audience, a.version, _checksum(a.entry), *a.entry) for a in added],
@@ -102,15 +114,15 @@ class Disk:
                 "INSERT INTO unembedded VALUES (?, ?, ?)",
                 [(a.row, a.audience, a.seq) for a in added],
             )
-            self._commit(replace(state, forgotten=state.forgotten + len(forgotten)))
+            gone = sum(map(len, forgotten.values()))
+            self._commit(replace(state, forgotten=state.forgotten + gone))
+        self.waiting.update(waiting)
+        self.vocabulary.update(vocabulary)
 
     def unembedded(self, limit: int) -> list[tuple[int, int]]:
         """The (row, seq) of entries that wait for vectors, oldest first."""
         query = "SELECT row, seq FROM unembedded ORDER BY seq LIMIT ?"
         return self._db.execute(query, [limit]).fetchall()
-
-    def count(self, table: Literal["entries", "unembedded"]) -> dict[int, int]:
-        return dict(self._db.execute(f"SELECT audience, count(*) FROM {table} GROUP BY audience"))
 
     def audiences_of(self, rows: Sequence[int]) -> list[int]:
         wanted = "SELECT value FROM json_each(?)"
@@ -135,6 +147,7 @@ class Disk:
                     at += cells
             self.vectors.append(b"".join(one.cells for _, _, one in saved))
             self._commit(replace(self.state, cells=at))
+        self.waiting.subtract(audience for audience, _, _ in saved)
         return saved
 
     def load(self, audience: int) -> Shard:
@@ -172,6 +185,7 @@ class Disk:
                 [self.state.cursor],
             )
             self._switch(self._new_file(identity, cell))
+        self.waiting = self._count_waiting()
 
     def rewrite(self) -> None:
         """Write the files anew, so that nothing of a removed entry is left in them."""
@@ -188,6 +202,10 @@ class Disk:
 
     def close(self) -> None:
         self._db.close()
+
+    def _count_waiting(self) -> Counter[int]:
+        counts = self._db.execute("SELECT audience, count(*) FROM unembedded GROUP BY audience")
+        return Counter(dict(counts))
 
     def _live_cells(self) -> Iterator[tuple[list[tuple[int, int]], bytes]]:
         records = self._db.execute("SELECT row, first_cell, cells FROM vectors").fetchall()

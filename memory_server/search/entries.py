@@ -1,17 +1,21 @@
 """What the index keeps of a memory: numbers only, in the form that is saved and loaded."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from memory_server.records import Memory
+from memory_server.search.dates import periods
 from memory_server.search.passages import split_passages
 from memory_server.search.postings import posting
 from memory_server.search.terms import digest, split_words, text_terms
+from memory_server.search.traits import OPENING, TRAITS, traits
 
 FACT, USER, ASSISTANT, TOOL = range(4)
 ROLES = {None: FACT, "user": USER, "assistant": ASSISTANT}
+EVENTS = 2
 
 MESSAGE = np.dtype(
     [
@@ -20,6 +24,9 @@ MESSAGE = np.dtype(
         ("session", "<i8"),  # a hash; 0 for a memory that stands alone
         ("position", "<i8"),
         ("time", "<f8"),
+        ("day", "<i4"),  # as an ordinal, on the speaker's clock
+        ("events", "<i4", (EVENTS, 2)),  # the first and last day of periods that it speaks of
+        ("traits", "u1", (len(TRAITS),)),
         ("role", "u1"),
         ("speaker", "<i8"),  # the term of the name's first word; 0 for none
         ("wording", "<i8"),  # a hash of all its words
@@ -43,19 +50,24 @@ def describe(memory: Memory) -> Entry:
     for start, end in split_passages(text):
         terms = text_terms(text[start:end])
         if start == 0 and memory.title:
-            terms = list(dict.fromkeys(text_terms(memory.title[:200]) + terms))
+            terms += set(text_terms(memory.title[:200])).difference(terms)
         counts = Counter(terms)
         passages.append((start, end, len(terms), len(counts)))
         postings += [posting(term, count) for term, count in counts.items()]
+    day, words = memory.timestamp.date(), split_words(text)
+    events = [(period.first, period.last) for period in periods(text[:OPENING], day)]
     message = (
         memory.row,
         memory.version,
         digest(memory.session_id, 63) if memory.session_id and memory.role else 0,
         memory.position,
         memory.occurred_at,
+        day.toordinal(),
+        (events + [(0, 0)] * EVENTS)[:EVENTS],
+        traits(text, words),
         ROLES.get(memory.role, TOOL),
         next(iter(text_terms(memory.speaker or "")), 0),
-        wording(text),
+        wording(words),
         len(passages),
     )
     return Entry(
@@ -65,5 +77,5 @@ def describe(memory: Memory) -> Entry:
     )
 
 
-def wording(text: str) -> int:
-    return digest(" ".join(split_words(text)) or text, 63)
+def wording(words: Sequence[str]) -> int:
+    return digest(" ".join(words), 63)

@@ -45,12 +45,8 @@ class SearchIndex:
 
     def backlog(self, audience_ids: Collection[int] | None = None) -> int:
         """Changes not yet indexed, and memories that wait for a loaded model to embed them."""
-        cursor, waiting = 0, {}
-        with suppress(Damaged), self._catalog.disk() as disk:
-            cursor = disk.state.cursor
-            if self._embedder.wait(0):
-                current = disk.state.embedder == self._embedder.identity
-                waiting = disk.count("unembedded" if current else "entries")
+        cursor = self._catalog.cursor
+        waiting = self._catalog.waiting if self._embedder.wait(0) else {}
         unread = self._ledger.head() - cursor
         if audience_ids is None:
             return unread + sum(waiting.values())
@@ -60,8 +56,8 @@ class SearchIndex:
         )
 
     def unique_terms(self, audience_ids: Sequence[int]) -> int:
-        """Summed over the audiences."""
-        return sum(self.shards([audience])[0].postings.distinct() for audience in audience_ids)
+        """Distinct terms that each audience has ever had, summed."""
+        return sum(map(self._catalog.vocabulary, audience_ids))
 
     def problems(self) -> dict[str, str]:
         """What is degraded, and why."""
@@ -71,16 +67,24 @@ class SearchIndex:
         return problems
 
     def search(
-        self, query: Query, audience_ids: Sequence[int], only_rows: Collection[int] | None = None
+        self,
+        query: Query,
+        audience_ids: Sequence[int],
+        only_rows: Collection[int] | None = None,
+        *,
+        exhaustive: bool = False,
     ) -> Ranking:
-        """Rank the audiences' memories as one collection. Others have no effect on the result."""
+        """Rank the audiences' memories as one collection. Others have no effect on the result.
+        `exhaustive` scores every memory, to measure what choosing candidates loses."""
         watch = Stopwatch()
         shards = self.shards(audience_ids)
         watch.lap("catch_up")
         question = self.read(query, shards)
         watch.lap("embed")
+        if question is None:
+            return Ranking([], watch.laps)
         with self._catalog.lock:
-            return Ranking(rank(question, shards, only_rows, watch), watch.laps)
+            return Ranking(rank(question, shards, only_rows, exhaustive, watch), watch.laps)
 
     def neighbours(
         self, rows: Collection[int], audience_id: int, k: int
@@ -124,7 +128,7 @@ class SearchIndex:
                 return self._catalog.shards(audiences)
         raise Unavailable("The search index is being built again")
 
-    def read(self, query: Query, shards: Sequence[Shard]) -> Question:
+    def read(self, query: Query, shards: Sequence[Shard]) -> Question | None:
         usable = bool(shards) and all(map(self._has_vectors, shards))
         return read_question(query, shards, self._embedder if usable else None)
 

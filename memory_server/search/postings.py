@@ -33,9 +33,10 @@ class Postings:
         settled, recent = _bounds(self._settled, terms), _bounds(self._recent, terms)
         return np.asarray(settled[1] - settled[0] + recent[1] - recent[0])
 
-    def distinct(self) -> int:
-        terms = _merged(self._settled, self._recent) >> TERM_SHIFT
-        return int(np.count_nonzero(terms[1:] != terms[:-1])) + bool(len(terms))
+    def count_new(self, postings: bytes) -> int:
+        """How many distinct terms of these postings are not here yet."""
+        terms = np.unique(np.frombuffer(postings, "<u8") >> TERM_SHIFT)
+        return int(np.count_nonzero(self.count(terms) == 0))
 
     def find(self, terms: Array) -> tuple[Array, Array, Array]:
         """For each occurrence: which of the terms it is, its passage and its count."""

@@ -1,5 +1,6 @@
-"""A query as the ranker reads it."""
+"""A query as the ranker reads it: weighted terms, speakers, dates, intent and vectors."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,28 +10,143 @@ import numpy as np
 from memory_server.embedding import Embedder
 from memory_server.errors import MemdockError
 from memory_server.query import Query
+from memory_server.search import lexicon
 from memory_server.search.arrays import Array
+from memory_server.search.dates import Period, periods
 from memory_server.search.entries import wording
 from memory_server.search.shard import Shard
-from memory_server.search.terms import text_terms
+from memory_server.search.terms import IS_UNSPACED, split_words, word_pieces, word_term
 from memory_server.search.vectors import Packed, embed_passages
 
-LONGEST = 8000  # characters
+READ_CHARS, EMBEDDED_CHARS = 8000, 600  # of a longer prompt, its start and its end
+FOLLOW_UP_TERMS = BARE_WORDS = 4
+# How much a term counts beside a plain word of the query.
+FRAMING, SPEAKER, IDEOGRAPH, RELATED, EARLIER_TURN, MIDDLE = 0.3, 0.15, 0.5, 0.4, 0.6, 0.4
+
+INTENTS = {
+    name: re.compile(pattern)
+    for name, pattern in {
+        "asks_when": r"^when|how long|(what|which) (year|month|date|day|time)\b"
+        r"|how many (days|weeks|months|years)|什么时候|哪天|哪年|几月|几号|多久|何时",
+        "asks_amount": r"how (many|much|old)|多少|几[个次岁]",
+        "asks_list": r"^(what|which) (\w+ ){0,3}\w+s (has|have|do|does|did|are)\b|how many|哪些",
+        "asks_overview": r"summar|overview|recap|over time|so far|in order|timeline|总结|回顾",
+        "asks_advice": r"\b(should|can|do) i\b|suggest|recommend|(help|show) me|建议|推荐|帮我",
+        "about_self": r"\b(i|my|mine|we|our|user)\b|(?<![帮给诉])我|用户",
+        "about_reply": r"\bdid you\b|\byou (said|told|gave|wrote|\w+ed)\b|你.{0,4}(说|推荐|建议)",
+        "about_past": r"^when did|\b(did|was|were|used to|before|previous\w*|first|original\w*)\b"
+        r"|以前|之前|原来|曾经",
+    }.items()
+}
+POINTS_BACK = re.compile(
+    r"^(and|also|what about|how about)\b|\b(he|she|him|her|his|it|its|they|them|their|that|those"
+    r"|there)\b|[他她它那]|呢\W*$|^还有"
+)
+_FRAMING = frozenset(map(word_term, lexicon.FRAMING))
+_RELATED = {
+    word_term(state): [word_term(word) for word in changes.split()]
+    for state, changes in lexicon.CHANGES_OF_STATE.items()
+}
+_UNSPACED_SMALL_TALK = re.compile(
+    "|".join(sorted(filter(IS_UNSPACED.match, lexicon.PLEASANTRIES), key=len, reverse=True))
+)
 
 
 @dataclass(slots=True)
 class Question:
     query: Query
     terms: Array
+    emphasis: Array  # for each term
+    optional: Array  # for each term: whether it is a guess, which counts only where it is found
+    speakers: list[int]  # those that it names, in order
+    periods: list[Period]
+    intents: dict[str, bool]
+    bare: bool  # a few keywords, not a sentence
     wording: int
+    recent_wordings: list[int]
     embedded: Packed | None
 
 
-def read_question(query: Query, shards: Sequence[Shard], embedder: Embedder | None) -> Question:
-    text = query.text[:LONGEST]
-    terms = np.array(list(dict.fromkeys(text_terms(text))), np.int64)
+def read_question(
+    query: Query, shards: Sequence[Shard], embedder: Embedder | None
+) -> Question | None:
+    """None for small talk, and for a query that names nothing to look for."""
+    text = _ends(query.text, READ_CHARS)
+    lowered, words = text.lower().strip(), split_words(text)
+    days = periods(text, query.now.date())[:4]
+    intents = {name: bool(pattern.search(lowered)) for name, pattern in INTENTS.items()}
+    if _is_small_talk(words) and not (days and intents["about_self"] | intents["about_past"]):
+        return None
+    emphasis, optional = _weighted_terms(words)
+    if len(text) > EMBEDDED_CHARS:  # what is asked stands at either end, and pasted matter between
+        ends = _weighted_terms(split_words(_ends(text, EMBEDDED_CHARS // 2)))[0]
+        emphasis = {term: weight * MIDDLE for term, weight in emphasis.items()} | ends
+        optional = set(emphasis)
+    earlier = [said for role, said in query.recent if role == "user"][-1:]
+    if earlier and sum(emphasis.values()) <= FOLLOW_UP_TERMS and POINTS_BACK.search(lowered):
+        earlier += [said for role, said in query.recent[-1:] if role != "user" and len(said) < 120]
+        context = _ends(" ".join(earlier), EMBEDDED_CHARS // 2)
+        for term, weight in _weighted_terms(split_words(context))[0].items():
+            emphasis.setdefault(term, weight * EARLIER_TURN)
+        text = f"{context} {text}"
+    known = set().union(*(shard.speakers for shard in shards))
+    speakers = [term for term in emphasis if term in known]
+    emphasis |= dict.fromkeys(speakers, SPEAKER)
+    if not emphasis:
+        return None
+
     embedded = None
-    if embedder and len(terms):
-        with suppress(MemdockError):
-            (embedded,) = embed_passages(embedder, [text])
-    return Question(query, terms, wording(text), embedded)
+    if embedder:
+        with suppress(MemdockError):  # keywords answer meanwhile
+            (embedded,) = embed_passages(embedder, [_ends(text, EMBEDDED_CHARS)])
+    return Question(
+        query,
+        np.array(list(emphasis), np.int64),
+        np.array(list(emphasis.values()), np.float32),
+        np.array([term in optional for term in emphasis]),
+        speakers,
+        days,
+        intents,
+        len(words) <= BARE_WORDS and len(emphasis) <= 3 * BARE_WORDS and not _is_sentence(text),
+        wording(split_words(query.text)),
+        [wording(split_words(said)) for _, said in query.recent[-4:] if len(said) < READ_CHARS],
+        embedded,
+    )
+
+
+def _ends(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[: length // 3]} {text[-length * 2 // 3 :]}"
+
+
+def _is_sentence(text: str) -> bool:
+    signs = (sign for sign in text if IS_UNSPACED.match(sign))
+    return not lexicon.STOP_WORDS.isdisjoint([*split_words(text), *signs])
+
+
+def _is_small_talk(words: list[str]) -> bool:
+    """Pleasantries and nothing else. "Where did I go?" has only such words, but is a question."""
+    if {"i", "my", "we"} & set(words[1:]) and words[0].startswith(("wh", "how", "did")):
+        return False
+    left = (word for word in words if word not in lexicon.PLEASANTRIES)
+    pieces = (word if word.isascii() else _UNSPACED_SMALL_TALK.sub("", word) for word in left)
+    plain = not any(word_term(piece) for word in pieces if word for piece in word_pieces(word))
+    return plain and not lexicon.STOP_WORDS.issuperset(words)
+
+
+def _weighted_terms(words: list[str]) -> tuple[dict[int, float], set[int]]:
+    emphasis: dict[int, float] = {}
+    optional = set()
+    for word in words:
+        for piece in word_pieces(word):
+            if term := word_term(piece):
+                emphasis[term] = FRAMING if term in _FRAMING else 1
+                if IS_UNSPACED.match(piece) and len(piece) == 1:
+                    emphasis[term] *= IDEOGRAPH
+                elif IS_UNSPACED.match(piece):  # the pair may straddle two words
+                    optional.add(term)
+                    emphasis[term] *= 1 if lexicon.STOP_WORDS.isdisjoint(piece) else FRAMING
+    for related in [related for term in emphasis for related in _RELATED.get(term, ())]:
+        if related not in emphasis:
+            emphasis[related] = RELATED
+            optional.add(related)
+    return emphasis, optional

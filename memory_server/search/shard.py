@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 
 from memory_server.search.arrays import Array, Table, offsets, ranges
-from memory_server.search.entries import MESSAGE, PASSAGE, Entry
+from memory_server.search.entries import ASSISTANT, MESSAGE, PASSAGE, Entry
 from memory_server.search.postings import TERM_SHIFT, Postings
 from memory_server.search.vectors import VectorFile, summary_type
 
@@ -17,7 +17,9 @@ MESSAGE_LINKS = [
     ("after", "i4"),
     ("thread", "i4"),  # the session's number; a memory that stands alone has its own
 ]
-PASSAGE_LINKS = [("message", "i4"), ("first_term", "i8"), ("first_cell", "i8")]
+PASSAGE_LINKS = [("message", "i4"), ("first_term", "i8"), ("first_cell", "i8"), ("handicap", "f4")]
+# Long replies match everything and repeats say nothing new, so both need more to be candidates.
+REPLY_HANDICAP, REPEAT_HANDICAP = 1, 8
 
 
 class Shard:
@@ -29,12 +31,13 @@ class Shard:
         self.messages = Table(np.dtype(MESSAGE.descr + MESSAGE_LINKS))
         self.passages = Table(np.dtype(PASSAGE.descr + PASSAGE_LINKS + self._summary.descr))
         self.postings = Postings()
-        self.speakers: Array = np.zeros(0, np.int64)
+        self.speakers: frozenset[int] = frozenset()
         self.dead = 0
         self.live_passages = 0
         self.live_length = 0
         self._terms = Table(np.dtype([("term", "i8")]))
         self._threads: dict[int, int] = {}
+        self._scan_penalty: Array | None = None
 
     def add(self, entries: Entry) -> Array:
         messages = np.frombuffer(entries.message, MESSAGE)
@@ -53,10 +56,11 @@ class Shard:
         self.passages["first_term"][parts] = self._terms.size + offsets(passages["terms"])
         self._terms.append((postings >> TERM_SHIFT).view([("term", "i8")]))
         self.postings.add(postings, parts.repeat(passages["terms"]))
-        self.speakers = np.union1d(self.speakers, messages["speaker"])
+        self.speakers |= set(messages["speaker"].tolist())
         self.live_passages += len(passages)
         self.live_length += int(passages["length"].sum())
         self._link(added)
+        self._handicap(added)
         return added
 
     def attach(self, messages: Array, first_cells: Array, summaries: bytes) -> None:
@@ -68,6 +72,7 @@ class Shard:
         self.passages["first_cell"][parts] = starts
         self.passages["cells"][parts] = summary["cells"]
         self.passages["signs"][parts] = summary["signs"]
+        self._scan_penalty = None
 
     def forget(self, rows: Collection[int]) -> None:
         gone = self.find(rows)
@@ -75,8 +80,9 @@ class Shard:
         self.dead += len(gone)
         self.live_passages -= int(self.messages["passages"][gone].sum())
         self.live_length -= int(self.messages["length"][gone].sum())
-        self.speakers = np.unique(self.messages["speaker"][self.messages["alive"]])
+        self.speakers = frozenset(self.messages["speaker"][self.messages["alive"]].tolist())
         self._link(gone)
+        self._handicap(gone)
 
     def find(self, rows: Collection[int]) -> Array:
         """The live messages with these ledger rows, by rising row."""
@@ -96,6 +102,28 @@ class Shard:
         starts = self.passages["first_term"]
         end = starts[last] + self.passages["terms"][last]
         return set(self._terms["term"][starts[first] : end].tolist())
+
+    def scan_penalty(self) -> Array:
+        """Each passage's handicap; infinite where it is dead or has no vector."""
+        if self._scan_penalty is None:
+            usable = self.messages["alive"][self.passages["message"]] & (self.passages["cells"] > 0)
+            self._scan_penalty = np.where(usable, self.passages["handicap"], np.float32("inf"))
+        return self._scan_penalty
+
+    def _handicap(self, changed: Array) -> None:
+        """Of the messages that are worded like these, all but the last stored are repeats."""
+        wording = self.messages["wording"]
+        maybe = np.zeros(1 << 16, bool)
+        maybe[wording[changed] & 0xFFFF] = True
+        alike = np.flatnonzero(maybe[wording & 0xFFFF] & self.messages["alive"])[::-1]
+        role, speaker = self.messages["role"][alike], self.messages["speaker"][alike]
+        handicap = REPEAT_HANDICAP + REPLY_HANDICAP * ((role == ASSISTANT) & (speaker == 0))
+        handicap[np.unique(wording[alike] ^ speaker ^ role, return_index=True)[1]] -= (
+            REPEAT_HANDICAP
+        )
+        counts = self.messages["passages"][alike]
+        self.passages["handicap"][self.passages_of(alike)] = handicap.repeat(counts)
+        self._scan_penalty = None
 
     def _link(self, changed: Array) -> None:
         """Chain the turns of each session that these messages belong to."""

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import Stemmer
 
-from memory_server.search.stopwords import STOP_WORDS
+from memory_server.search.lexicon import BASE_FORMS, STOP_WORDS
 
 TERM_BITS = 36
 # Scripts written without spaces, and Korean, which joins its endings to the word.
@@ -68,7 +68,7 @@ def word_term(word: str) -> int:
     word = _unaccented(word)
     if word.isascii():
         with _stemming:
-            word = _english.stemWord(word)
+            word = _english.stemWord(BASE_FORMS.get(word, word))
     return digest(word)
 
 

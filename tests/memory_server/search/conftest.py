@@ -46,8 +46,9 @@ class Indexed:
             )
         )
 
-    def matches(self, text, audiences=(1,), only_rows=None, **options):
-        return self.index.search(Query(text, **options), audiences, only_rows).matches
+    def matches(self, text, audiences=(1,), only_rows=None, exhaustive=False, **options):
+        query = Query(text, **options)
+        return self.index.search(query, audiences, only_rows, exhaustive=exhaustive).matches
 
     def find(self, text, *args, **options):
         rows = [match.row for match in self.matches(text, *args, **options)]

@@ -1,0 +1,108 @@
+"""The `fit`, `check` and `ablate` commands. Only `check --split report` reads a report split."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+import orjson
+import typer
+from platformdirs import user_cache_path
+
+from baselines.bench.data import load
+from baselines.fit import training
+from baselines.fit.examples import MODES, Example, examples
+from baselines.fit.material import collections
+from baselines.fit.measures import measure
+from memory_server.embedding import Embedder
+from memory_server.search.model import WEIGHTS, Model, fitted
+from memory_server.search.traits import TRAITS
+from memory_server.settings import Settings
+
+FOLDS = 5
+CACHE = user_cache_path("memdock", False) / "fit"
+ABLATIONS = {
+    "all signals": "$^",
+    "no surrounding turns or session": "before|after|earlier|window|session|brings_up|opens",
+    "no word vectors": "words|word_votes",
+    "no sentence vectors": "cosine|like_the_best",
+    "no keywords": "bm25|cover|brings_up|opens_topic",
+    "no speaker or role": "speaker|^reply|^fact",
+    "no dates": "period|dated|wanted_time",
+    "no shape of the message": f"^({'|'.join(TRAITS)}|passages)|asked|addressed",
+    "no shape of the question": "asks_|about_|question_size|wanted_",
+}
+
+app = typer.Typer(add_completion=False)
+
+
+def read(
+    data: Sequence[str],
+    split: Literal["fit", "report"],
+    folder: Path,
+    exhaustive: bool = False,
+    modes: Sequence[str] = MODES,
+) -> list[Example]:
+    embedder = Embedder(Settings.read({}))
+    embedder.start()
+    material = list(collections([load(name, split) for name in data], split, FOLDS))
+    return list(examples(material, embedder, folder, modes, exhaustive))
+
+
+def cross_validate(
+    found: Sequence[Example], mode: str, keep: Callable[[str], bool] = lambda name: True
+) -> dict[str, float]:
+    """Each conversation is ranked by weights that were fitted without it."""
+
+    @cache
+    def without(fold: int, used: str) -> Model:
+        return training.fit([one for one in found if one.fold != fold], used, keep)
+
+    return measure(found, mode, lambda example, used: without(example.fold, used))
+
+
+def show(label: str, figures: Mapping[str, float]) -> None:
+    print(f"{label}:", ", ".join(f"{name} {value:.3f}" for name, value in figures.items()))
+
+
+@app.command()
+def fit(data: list[str], folder: Path = CACHE, weights: Path = WEIGHTS) -> None:
+    """Fit on the fit splits of DATA, such as `locomo beam`, and write the weights."""
+    found = read(data, "fit", folder)
+    saved = {}
+    for mode in MODES:
+        model = training.fit(found, mode)
+        layers = {name: value for name, value in vars(model.network).items() if name != "inputs"}
+        rounded = {name: layer.astype(float).round(4).tolist() for name, layer in layers.items()}
+        saved[mode] = {"inputs": model.network.inputs, **rounded, "topic": model.topic}
+    weights.write_bytes(orjson.dumps(saved, option=orjson.OPT_APPEND_NEWLINE))
+
+
+@app.command()
+def check(
+    data: list[str],
+    split: Literal["fit", "report"] = "fit",
+    exhaustive: bool = False,
+    folder: Path = CACHE,
+) -> None:
+    """Cross-validate on the fit splits, or measure the shipped weights on the report splits."""
+    found = read(data, split, folder, exhaustive)
+    for mode in MODES:
+        if split == "fit":
+            show(mode, cross_validate(found, mode))
+        else:
+            show(mode, measure(found, mode, lambda example, used: fitted(used)))
+
+
+@app.command()
+def ablate(data: list[str], folder: Path = CACHE) -> None:
+    """Cross-validate on the fit splits with each group of signals left out."""
+    found = read(data, "fit", folder)
+    for label, pattern in ABLATIONS.items():
+        left_out = re.compile(pattern).search
+        show(label, cross_validate(found, MODES[0], lambda name: not left_out(name)))  # noqa: B023
+
+
+if __name__ == "__main__":
+    app()

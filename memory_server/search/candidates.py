@@ -1,0 +1,137 @@
+"""Chooses the hundred or so messages of a shard that are worth scoring in full."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from memory_server.search.arrays import Array, top
+from memory_server.search.dates import Period
+from memory_server.search.keywords import Occurrences
+from memory_server.search.question import Question
+from memory_server.search.shard import Shard
+from memory_server.search.vectors import cosines, differing_bits
+
+CANDIDATES = 100
+POOL = 3  # passages that each search puts forward, per candidate
+YEAR = 365.25
+OTHER_YEAR = 0.8  # how well "in June" fits a June that is not the nearest
+
+
+def choose(
+    shard: Shard, question: Question, found: Occurrences, weights: Array, allowed: Array | None
+) -> Array:
+    """The best by keywords, vector, speaker and date together, and the turns around them."""
+    messages, owner = shard.messages, shard.passages["message"]
+    count = max(CANDIDATES, question.query.top_k * 3 // 2)
+    eligible = messages["alive"] if allowed is None else allowed
+    if np.count_nonzero(eligible) <= count:
+        return np.flatnonzero(eligible)
+
+    keyword = np.bincount(found.passage, weights.take(found.term) * found.strength, len(owner))
+    by_keywords = keyword.take(found.passage) / (1 + shard.passages["handicap"].take(found.passage))
+    by_vector = None
+    if question.embedded:
+        bits = differing_bits(question.embedded.signs[None], shard.passages["signs"])[0]
+        bits += shard.scan_penalty() * np.float32(shard.file.cell / 4)
+        by_vector = np.negative(bits, out=bits)
+
+    def best(size: int, among: Array | None) -> list[Array]:
+        hits, scores = found.passage, by_keywords
+        if among is not None:
+            hits, scores = hits[among.take(found.message)], scores[among.take(found.message)]
+        chosen = [hits[top(scores, 2 * size)]]
+        if among is None and by_vector is not None:
+            chosen.append(top(by_vector, size))
+        elif among is not None:
+            inside = np.flatnonzero(among.take(owner))
+            near = top(by_vector[inside], size) if by_vector is not None else slice(-size, None)
+            chosen.append(inside[near])
+        return chosen
+
+    parts = best(POOL * count, allowed)
+    if question.periods:
+        parts += best(count, eligible & (_timely(shard, question.periods) > 0.4))
+    if question.speakers and len(question.terms) == len(question.speakers):
+        parts += best(count, eligible & np.isin(messages["speaker"], question.speakers))
+    pool = np.unique(np.concatenate(parts))
+
+    match = keyword[pool] / (keyword[pool].max(initial=0) + 1e-6)
+    if question.embedded:
+        closeness = passage_cosines(shard, pool, question.embedded.vector).clip(0)
+        match = 0.7 * match + closeness / (closeness.max(initial=0) + 1e-6)
+    # On another day, a repeat is another event.
+    match -= 0.2 * shard.passages["handicap"][pool].clip(0, 1 if question.periods else None)
+    return _with_surroundings(shard, question, owner[pool], match, eligible, count)
+
+
+def passage_cosines(shard: Shard, passages: Array, vector: Array) -> Array:
+    """0 for a passage without a vector."""
+    if not shard.file.size:
+        return np.zeros(len(passages), np.float32)
+    embedded = shard.passages["cells"].take(passages) > 0
+    vectors = shard.file.vectors(shard.passages["first_cell"].take(passages) * embedded)
+    return np.asarray(cosines(vector[None], vectors)[0] * embedded)
+
+
+def said_in(periods: Sequence[Period], days: Array) -> Array:
+    """1 for a day in one of the periods. It falls slowly after one, as events are told later."""
+    fits = [np.zeros(len(days))]
+    for period in periods:
+        shift, certainty = _nearest_year(period, days)
+        early, late = period.first + shift - days, days - period.last - shift
+        fits.append(certainty / (1 + np.maximum(2 * early, late).clip(0) / 5))
+    return np.asarray(np.max(fits, axis=0))
+
+
+def speaks_of(periods: Sequence[Period], events: Array) -> Array:
+    """How well the periods that each message names fit those of the question."""
+    first, last = events[..., 0], events[..., 1]
+    fits = [np.zeros(first.shape)]
+    for period in periods:
+        shift, certainty = _nearest_year(period, first)
+        gap = np.maximum(first - period.last - shift, period.first + shift - last).clip(0)
+        precision = np.minimum((period.last - period.first + 7) / (last - first + 1), 1) ** 0.5
+        fits.append((first > 0) * certainty * precision / (1 + gap / 2))
+    return np.asarray(np.max(fits, axis=(0, 2)))
+
+
+def _nearest_year(period: Period, days: Array) -> tuple[Array | int, Array | int]:
+    if not period.yearless:
+        return 0, 1
+    years = np.round((days - (period.first + period.last) / 2) / YEAR)
+    return np.round(years * YEAR), np.where(years == 0, 1, OTHER_YEAR)
+
+
+def _timely(shard: Shard, periods: Sequence[Period]) -> Array:
+    """`said_in` for every message, worked out once per day."""
+    days = shard.messages["day"]
+    first, last = days[1:].min(), days.max()
+    if last - first > len(days):
+        return said_in(periods, days)
+    by_day = said_in(periods, np.arange(first, last + 1))
+    return np.asarray(by_day.take(days - first, mode="clip"))
+
+
+def _with_surroundings(
+    shard: Shard, question: Question, seeds: Array, match: Array, eligible: Array, count: int
+) -> Array:
+    """A turn shares in the match of those around it: most of all, of the one that it answers."""
+    messages = shard.messages
+    after, before = messages["after"].take(seeds), messages["before"].take(seeds)
+    reached = np.concatenate([seeds, after, before, messages["after"].take(after)])
+    chosen, slot = np.unique(reached, return_inverse=True)
+    own, shared = np.full(len(chosen), -1.0), np.zeros(len(chosen))
+    match = match.astype(float)
+    np.maximum.at(own, slot[: len(seeds)], match)
+    np.maximum.at(shared, slot[len(seeds) :], np.concatenate([match, 0.7 * match, 0.7 * match]))
+    score = np.maximum(own, 0.6 * shared) + 0.4 * shared
+    handicap = shard.passages["handicap"].take(messages["first_passage"].take(chosen))
+    score -= 0.15 * np.minimum(handicap, 1)
+    speakers = messages["speaker"].take(chosen)
+    for speaker in question.speakers:
+        score += 0.4 * ((speakers == speaker) | (speakers == 0))
+    if question.periods:
+        score += 0.6 * said_in(question.periods, messages["day"].take(chosen))
+    score += 9 * (messages["wording"].take(chosen) == question.wording)
+    passing = eligible.take(chosen)
+    return np.asarray(chosen[passing][top(score[passing], count)])

@@ -1,0 +1,146 @@
+"""Measures the candidates, and the two turns on either side of each, against the question."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from memory_server.search.arrays import Array, offsets
+from memory_server.search.candidates import choose, passage_cosines
+from memory_server.search.keywords import Keywords, Occurrences
+from memory_server.search.question import Question
+from memory_server.search.shard import Shard
+from memory_server.search.vectors import VECTOR_CELLS, differing_bits
+
+TWO_BEFORE, BEFORE, SELF, AFTER, TWO_AFTER = range(5)
+COPIED = ("row", "version", "time", "day", "events", "traits", "role", "speaker", "wording")
+
+
+@dataclass(slots=True)
+class Evidence:
+    """Columns with an entry for each turn that was measured. Turn 0 is blank: "no such turn"."""
+
+    turns: dict[str, Array]
+    around: Array  # the five turns around each candidate, by `TWO_BEFORE` and so on
+    _own: dict[str, Array] = field(default_factory=dict)
+
+    def __getitem__(self, column: str) -> Array:
+        """For the candidates themselves."""
+        if column not in self._own:
+            self._own[column] = self.turns[column].take(self.around[SELF], axis=0)
+        return self._own[column]
+
+
+def gather(
+    question: Question,
+    keywords: Keywords,
+    shards: Sequence[Shard],
+    only_rows: Collection[int] | None,
+    exhaustive: bool,
+) -> Evidence | None:
+    parts: list[dict[str, Array]] = []
+    arounds, size = [], 0
+    for number, (shard, found) in enumerate(zip(shards, keywords.found, strict=True)):
+        allowed = None if only_rows is None else shard.among(only_rows)
+        if exhaustive:
+            chosen = np.flatnonzero(shard.messages["alive"] if allowed is None else allowed)
+        else:
+            chosen = choose(shard, question, found, keywords.weights, allowed)
+        if len(chosen):
+            messages, around = _surroundings(shard, chosen)
+            parts.append(_measure(shard, messages, question, keywords, found))
+            parts[-1]["shard"] = np.full(len(messages), number)
+            arounds.append(np.where(around, around + size, 0))
+            size += len(messages)
+    if len(parts) < 2:
+        return Evidence(parts[0], arounds[0]) if parts else None
+    turns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return Evidence(turns, np.concatenate(arounds, axis=1))
+
+
+def _surroundings(shard: Shard, chosen: Array) -> tuple[Array, Array]:
+    before, after = shard.messages["before"], shard.messages["after"]
+    earlier, later = before.take(chosen), after.take(chosen)
+    around = np.concatenate([[0], before.take(earlier), earlier, chosen, later, after.take(later)])
+    messages, slots = np.unique(around, return_inverse=True)
+    return messages, slots[1:].reshape(5, -1)
+
+
+def _measure(
+    shard: Shard, messages: Array, question: Question, keywords: Keywords, found: Occurrences
+) -> dict[str, Array]:
+    turns = {name: shard.messages[name].take(messages, axis=0) for name in COPIED}
+    counts = shard.messages["passages"].take(messages)
+    counts[0] = 1  # the blank message has the blank passage
+    firsts = offsets(counts)
+    starts = shard.messages["first_passage"].take(messages)
+    passages = (starts - firsts).repeat(counts) + np.arange(counts.sum())
+
+    slots = np.zeros(shard.passages.size, np.int32)
+    slots[passages] = np.arange(len(passages))
+    slot = slots.take(found.passage)
+    inside = np.flatnonzero(slot)
+    strengths = np.zeros((len(passages), len(keywords.terms)), np.float32)
+    strengths[slot[inside], found.term[inside]] = found.strength[inside]
+    bm25 = strengths @ keywords.weights
+    cosine = np.zeros_like(bm25)
+    if question.embedded:
+        cosine = passage_cosines(shard, passages, question.embedded.vector)
+
+    best = firsts
+    if len(passages) > len(messages):  # a long message is judged by its best passage
+        owner = np.arange(len(messages)).repeat(counts)
+        best = (owner * 16.0 - cosine - 0.5 * bm25).argsort().take(firsts)
+        strengths = np.maximum.reduceat(strengths, firsts)
+    passage = passages.take(best)
+    turns |= {
+        "message": messages,
+        "passages": counts,
+        "passage": passage,
+        "embedded": shard.passages["cells"].take(passage) > 0,
+        "signs": shard.passages["signs"].take(passage, axis=0),
+        "has_term": np.sign(strengths),
+        "bm25": bm25.take(best),
+        "cosine": cosine.take(best),
+        "words": _word_matches(shard, passage, question, keywords.terms),
+    }
+    return turns | _in_sessions(shard, messages, keywords, found)
+
+
+def _word_matches(shard: Shard, passages: Array, question: Question, terms: Array) -> Array:
+    """For each passage and term: the cosine of the passage's closest word, from their signs."""
+    matches = np.zeros((len(passages), len(terms)), np.float32)
+    counts = shard.passages["cells"].take(passages).astype(np.int64) - VECTOR_CELLS
+    worded = np.flatnonzero(counts > 0)
+    if not (question.embedded and question.embedded.terms and len(worded)):
+        return matches
+    place = {term: index for index, term in enumerate(question.embedded.terms)}
+    asked = [index for index, term in enumerate(terms.tolist()) if term in place]
+    wanted = question.embedded.words[[place[term] for term in terms[asked].tolist()]]
+    counts = counts[worded]
+    words = shard.file.words(shard.passages["first_cell"].take(passages[worded]), counts)
+    fewest = np.minimum.reduceat(differing_bits(wanted, words), offsets(counts), axis=1)
+    angles = fewest.T * np.float32(np.pi / (8 * shard.file.cell))
+    matches[worded[:, None], asked] = np.cos(angles)
+    return matches
+
+
+def _in_sessions(
+    shard: Shard, messages: Array, keywords: Keywords, found: Occurrences
+) -> dict[str, Array]:
+    """How much of the question each turn's session holds, and where its terms first came up."""
+    threads, thread = np.unique(shard.messages["thread"].take(messages), return_inverse=True)
+    slots = np.zeros(shard.messages.size, np.int32)
+    slots[threads] = np.arange(len(threads))
+    slot = slots.take(shard.messages["thread"].take(found.message))
+    inside, terms = np.flatnonzero(slot), len(keywords.terms)
+    cell = slot[inside] * terms + found.term[inside]
+    counts = np.bincount(cell, minlength=len(threads) * terms).reshape(-1, terms)
+    earliest = np.full(len(threads) * terms, shard.messages.size, np.int32)
+    np.minimum.at(earliest, cell, found.message[inside])
+    opens = earliest.reshape(-1, terms).take(thread, axis=0) == messages[:, None]
+    return {
+        "session_cover": ((counts > 0) @ keywords.weights).take(thread),
+        "session_bm25": (counts / (counts + 1.5) @ keywords.weights).take(thread),
+        "opens_topic": opens @ keywords.weights,
+    }

@@ -1,0 +1,180 @@
+"""Turns evidence into the named signals that the model weighs. docs/ranking.md lists them."""
+
+import numpy as np
+
+from memory_server.search.arrays import Array, top
+from memory_server.search.candidates import said_in, speaks_of
+from memory_server.search.entries import ASSISTANT, FACT
+from memory_server.search.evidence import AFTER, BEFORE, SELF, TWO_AFTER, TWO_BEFORE, Evidence
+from memory_server.search.keywords import Keywords
+from memory_server.search.question import Question
+from memory_server.search.traits import SCALE, TRAITS
+from memory_server.search.vectors import differing_bits
+
+Signals = dict[str, Array]
+
+PLACES = {TWO_BEFORE: "_two_before", BEFORE: "_before", SELF: "", AFTER: "_after"}
+PLACES |= {TWO_AFTER: "_two_after"}
+LEADERS = 5
+
+
+def mode_of(question: Question, evidence: Evidence) -> str:
+    """Which kinds of match there are to go on. Each has its own weights."""
+    if not (question.embedded and evidence["embedded"].any()):
+        return "keywords"
+    return "words" if question.embedded.terms else "sentences"
+
+
+def signals(question: Question, keywords: Keywords, evidence: Evidence, mode: str) -> Signals:
+    found = _keyword_signals(evidence, keywords.weights)
+    if mode != "keywords":
+        _stand_in_for_missing_vectors(evidence, keywords.weights)
+        found |= _sentence_signals(evidence, found["bm25"])
+    if mode == "words":
+        found |= _word_signals(evidence, keywords.weights)
+    found |= _speaker_signals(question, keywords, evidence)
+    found |= _shape_signals(evidence)
+    found |= _time_signals(question, evidence, found["time_word"])
+    found["wanted_number"] = found["number"] * question.intents["asks_amount"]
+    return found
+
+
+def question_signals(question: Question) -> dict[str, float]:
+    """The same for every candidate. They change how the model weighs the rest."""
+    return {**question.intents, "question_size": float(np.log1p(min(len(question.terms), 20)))}
+
+
+def _relative(values: Array) -> Array:
+    return np.asarray(values / (values.max() + 1e-6))
+
+
+def _with_neighbours(name: str, per_turn: Array, evidence: Evidence) -> Signals:
+    values = _relative(per_turn).take(evidence.around)
+    return {name + suffix: values[place] for place, suffix in PLACES.items()}
+
+
+def _keyword_signals(evidence: Evidence, weights: Array) -> Signals:
+    has = evidence.turns["has_term"].take(evidence.around, axis=0)
+    earlier = np.maximum(has[TWO_BEFORE], has[BEFORE])
+    return _with_neighbours("bm25", evidence.turns["bm25"], evidence) | {
+        "cover": has[SELF] @ weights,
+        "cover_with_earlier": _relative(np.maximum(earlier, has[SELF]) @ weights),
+        "cover_of_window": _relative(has.max(axis=0) @ weights),
+        "cover_of_session": _relative(evidence["session_cover"]),
+        "bm25_of_session": _relative(evidence["session_bm25"]),
+        "brings_up": _relative(has[SELF] * (1 - earlier) @ weights),
+        "opens_topic": _relative(evidence["opens_topic"]),
+    }
+
+
+def _stand_in_for_missing_vectors(evidence: Evidence, weights: Array) -> None:
+    """A memory that waits for its vectors gets the closeness that its keywords suggest."""
+    turns = evidence.turns
+    missing = np.flatnonzero(~turns["embedded"] & (turns["message"] > 0))
+    if len(missing):
+        turns["cosine"][missing] = 0.1 + 0.6 * turns["has_term"][missing] @ weights
+        turns["words"][missing] = 0.15 + 0.65 * turns["has_term"][missing]
+
+
+def _sentence_signals(evidence: Evidence, bm25: Array) -> Signals:
+    found = _with_neighbours("cosine", evidence.turns["cosine"].clip(0), evidence)
+    signs = evidence["signs"]
+    leaders = top(found["cosine"] + 0.5 * bm25, LEADERS)
+    likeness = 1 - differing_bits(signs[leaders], signs) / (4 * signs.shape[1])
+    likeness[np.arange(len(leaders)), leaders] = 0
+    found["like_the_best"] = _relative(likeness.sum(axis=0).clip(0) * evidence["embedded"])
+    return found
+
+
+def _word_signals(evidence: Evidence, weights: Array) -> Signals:
+    words = evidence.turns["words"].clip(0)
+    around = words.take(evidence.around, axis=0)
+    window = around.max(axis=0)
+    # Each term shares one vote among the turns, mostly to those that match it best.
+    votes = np.exp(12 * (words - words.max(axis=0)))
+    votes = np.log1p(votes * (300 / votes.sum(axis=0))).take(evidence.around, axis=0)
+    return _with_neighbours("words", words @ weights, evidence) | {
+        "words_with_earlier": _relative(around[:AFTER].max(axis=0) @ weights),
+        "words_of_window": _relative(window @ weights),
+        "close_words": _relative((around[SELF] - 0.4).clip(0) ** 2 @ weights),
+        "close_words_of_window": _relative((window - 0.4).clip(0) ** 2 @ weights),
+        "word_votes": _relative(votes[SELF].sum(axis=1)),
+        "word_votes_of_window": _relative(votes.max(axis=0).sum(axis=1)),
+    }
+
+
+def _speaker_signals(question: Question, keywords: Keywords, evidence: Evidence) -> Signals:
+    speaker, role = evidence["speaker"], evidence["role"]
+    named = first = np.zeros(len(role), bool)
+    for term in reversed(question.speakers):
+        mentioned = evidence["has_term"][:, keywords.terms == term].any(axis=1)
+        first = (speaker == term) | (mentioned & (speaker == 0))
+        named = named | first
+    # An assistant with a name of its own is a party to the talk, unless the user asks of himself.
+    unnamed = (speaker == 0) | (question.intents["about_self"] and not question.speakers)
+    return {
+        "named_speaker": named,
+        "first_named_speaker": first,
+        "other_speaker": ~named & bool(question.speakers),
+        "reply": (role == ASSISTANT) & unnamed,
+        "fact": role == FACT,
+    }
+
+
+def _shape_signals(evidence: Evidence) -> Signals:
+    around = evidence.turns["traits"].take(evidence.around[BEFORE : AFTER + 1], axis=0)
+    before, own, after = around.transpose(0, 2, 1) * np.float32(1 / SCALE)
+    size, asks = TRAITS.index("size"), TRAITS.index("asks")
+    present = evidence.around > 0
+    return dict(zip(TRAITS, own, strict=True)) | {
+        "size_before": before[size],
+        "size_after": after[size],
+        "asked_before": before[asks],
+        "asked_after": after[asks],
+        "addressed_after": after[TRAITS.index("second_person")],
+        "passages": np.log(evidence["passages"].clip(1, 16)),
+        "opens_session": ~present[TWO_BEFORE],
+        "closes_session": ~present[TWO_AFTER],
+    }
+
+
+def _time_signals(question: Question, evidence: Evidence, time_word: Array) -> Signals:
+    events = evidence["events"]
+    dated = events[:, 0, 0] > 0
+    said = event = missed = np.zeros(len(dated))
+    if question.periods:
+        said, event = (
+            said_in(question.periods, evidence["day"]),
+            speaks_of(question.periods, events),
+        )
+        missed = 1 - np.maximum(said, event)
+    return {
+        "said_in_period": said,
+        "speaks_of_period": event,
+        "outside_period": missed,
+        "dated": dated,
+        "wanted_time": np.maximum(dated, time_word / 2) * question.intents["asks_when"],
+    }
+
+
+def topic_signals(
+    question: Question, keywords: Keywords, evidence: Evidence, mode: str
+) -> dict[str, float]:
+    """How well anything matches at all, on absolute scales, to tell an off-topic prompt."""
+    cover = evidence["has_term"] @ keywords.weights
+    rarest = np.log(2 + keywords.passages / 2)
+    found = {
+        "best_cover": cover.max(),
+        "matched_terms": min(cover.max() * keywords.worth / rarest, 3),
+        "matched_per_size": min(cover.max() * keywords.worth / rarest, 3) / rarest,
+        "known_terms": keywords.known,
+        "collection_size": np.log(min(keywords.passages, 2000)),
+        "question_size": np.log1p(keywords.worth / rarest),
+        "personal": question.intents["about_self"] or question.intents["about_reply"],
+        "looks_back": question.intents["about_past"] or question.intents["asks_overview"],
+    }
+    if mode != "keywords":
+        found["best_cosine"] = evidence["cosine"].max()
+    if mode == "words":
+        found["best_words"] = (evidence["words"] @ keywords.weights).max()
+    return {name: float(value) for name, value in found.items()}

@@ -1,0 +1,62 @@
+"""The shape of a message, whatever the query: does it tell of the speaker, ask, or only agree?"""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from memory_server.search import lexicon
+from memory_server.search.terms import IS_UNSPACED
+
+SCALE = 25  # a trait is saved as one byte
+OPENING = 2000  # characters that are looked at
+NAME = re.compile(r"(?<=[a-z] )[\"“]?[A-Z][a-z]|[《“「]")
+STATEMENT = re.compile(r"[.!](?:\s|$)|[。！\n]")
+DIGIT = re.compile(r"\d")
+LISTS = {
+    "first_person": lexicon.FIRST_PERSON,
+    "second_person": lexicon.SECOND_PERSON,
+    "pleasantries": lexicon.PLEASANTRIES,
+    "past": lexicon.PAST_WORDS,
+    "time_word": lexicon.TIME_WORDS,
+    "number": lexicon.NUMBER_WORDS,
+    "habit": lexicon.HABIT_WORDS,
+    "negated": lexicon.NEGATIONS,
+    "change": lexicon.CHANGE_WORDS,
+}
+SHARES = ("first_person", "second_person", "pleasantries", "past")  # the other lists are yes or no
+TRAITS = (*LISTS, "size", "names", "asks", "ends_asking", "only_asks", "acknowledges")
+_LISTS_OF = {
+    word: [name for name, listed in LISTS.items() if word in listed]
+    for word in frozenset().union(*LISTS.values())
+}
+
+
+def traits(text: str, words: Sequence[str]) -> list[int]:
+    """One byte for each of `TRAITS`. `words` are the text's, from `split_words`."""
+    opening, words = text[:OPENING], words[: OPENING // 5]
+    length = len(words)
+    if not opening.isascii():
+        words = [piece for word in words for piece in _signs_and_pairs(word[:OPENING])]
+        length = max(length, len(words) // 3)
+    counts = Counter(name for word in words for name in _LISTS_OF.get(word, ()))
+    counts["past"] += " ".join(words).count("ed ")
+    counts["number"] += bool(DIGIT.search(opening))
+    values: dict[str, float] = {name: counts[name] > 0 for name in LISTS}
+    values |= {name: 10 * counts[name] / (length + 5) for name in SHARES}
+    ending = text[-200:].rstrip().replace("？", "?")
+    values |= {
+        "size": math.log1p(len(text.encode(errors="replace")) / 10),
+        "names": math.log1p(len(NAME.findall(opening))),
+        "asks": "?" in ending,
+        "ends_asking": ending.endswith("?"),
+        "only_asks": ending.endswith("?") and length < 16 and not STATEMENT.search(opening),
+        "acknowledges": bool(words) and words[0] in lexicon.ACKNOWLEDGEMENTS,
+    }
+    return [min(round(values[name] * SCALE), 255) for name in TRAITS]
+
+
+def _signs_and_pairs(word: str) -> list[str]:
+    if not IS_UNSPACED.match(word):
+        return [word]
+    return [*word, *(word[at : at + 2] for at in range(len(word) - 1))]

@@ -1,0 +1,173 @@
+from datetime import UTC, datetime, timedelta, timezone
+
+import pytest
+
+from memory_server.records import Memory
+
+GARDEN = [
+    f"{task} the {plant} {when}"
+    for plant in ("roses", "tomatoes", "beans", "lavender", "apple tree")
+    for task, when in (
+        ("Water", "at dusk"),
+        ("Prune", "before the frost"),
+        ("Mulch", "with straw"),
+        ("Feed", "with compost"),
+        ("Check", "for aphids"),
+        ("Weed around", "by hand"),
+        ("Stake", "against the wind"),
+        ("Shade", "in a heatwave"),
+    )
+]
+
+
+def at(*date):
+    return datetime(*date, tzinfo=UTC).timestamp()
+
+
+def test_words_match_in_every_script(either):
+    cases = {
+        "牙医": "周六带外婆去看牙医",
+        "出張": "来週は金沢へ出張します",
+        "학교": "내일 학교에서 만나요",
+        "собака": "Гуляли с собакой в парке",
+        "creme brulee": "Zoë adore la crème brûlée",
+        "LODZ": "Pociąg do miasta Łódź",
+        "किताब": "मेरी किताब मेज़ पर है",
+        "ทะเล": "พรุ่งนี้ไปทะเลกับเพื่อน",
+        "Zdenka": "Ask Zdenka about invoices",
+        "when is that annual boiler inspection due?": "The boiler service is in March",
+    }
+    either.write(*cases.values(), *GARDEN)
+    for query, text in cases.items():
+        assert either.find(query)[:1] == [text]
+
+
+def test_query_text_is_never_syntax(either):
+    either.write("My canoe is called Petrel")
+    for query in ('"canoe', "-canoe", "(canoe]", "NOT canoe", "canoe*", "canoe \ud800\0"):
+        assert either.find(query) == ["My canoe is called Petrel"]
+    for query in ("", "*", "  ", "👍"):
+        assert either.find(query) == []
+
+
+def test_small_talk_and_other_topics_get_nothing(either):
+    either.write(*GARDEN)
+    either.chat("s", "thanks", "You are welcome")
+    for prompt in ("thanks", "ok, sounds good!", "谢谢你", "explain TCP slow start"):
+        assert either.find(prompt) == []
+    assert either.find("when do I prune roses?")[0] == "Prune the roses before the frost"
+
+
+def test_an_exact_text_is_first_with_a_high_score(either):
+    either.write(*GARDEN)
+    matches = either.matches(GARDEN[7])
+    assert matches[0].row == 8 and matches[0].score >= 0.7
+    scores = [match.score for match in matches]
+    assert scores == sorted(scores, reverse=True) and 0 < scores[-1] < scores[0] <= 1
+
+
+def test_a_question_asked_before_does_not_beat_its_answer(either):
+    either.chat("a", "My tortoise is Agatha")
+    either.chat("b", "What is my tortoise called?")
+    assert either.find("What is my tortoise called?")[0] == "My tortoise is Agatha"
+
+
+def test_an_answer_is_found_through_its_question(either):
+    either.write(*GARDEN)
+    _, question, answer = either.chat(
+        "s", "Help me plan a party", "Which cake does your sister like best?", "Lemon drizzle."
+    )
+    matches = {match.row: match for match in either.matches("my sister's favourite cake", top_k=3)}
+    assert matches[answer.row].question_row == question.row
+
+
+def test_a_long_message_gives_the_passage_that_matched(either):
+    filler = ". ".join(GARDEN * 3)
+    text = f"{filler}. The shed padlock opens with 4417. {filler}."
+    either.chat("s", "Give me all the notes", text)
+    start, end = either.matches("shed padlock")[0].span
+    assert "4417" in text[start:end] and end - start <= 600
+
+
+def test_the_named_speaker_comes_first(either):
+    for name, text in (("Ada", "I adopted a grey cat"), ("Bo", "I adopted a ginger cat")):
+        either.write(text, role="user", speaker=name, session_id=name)
+    assert either.find("Which cat did Ada adopt?")[0] == "I adopted a grey cat"
+    assert either.find("Which cat did Bo adopt?")[0] == "I adopted a ginger cat"
+
+
+def test_dates_in_a_query_follow_its_clock(either):
+    for month, dish in enumerate(("risotto", "goulash", "paella", "ramen"), 1):
+        either.chat(dish, f"I cooked {dish} for dinner", occurred_at=at(2024, month, 12))
+    now = datetime(2024, 4, 26, tzinfo=UTC)
+    assert "paella" in either.find("What did I cook last March?", now=now)[0]
+    assert "ramen" in either.find("What did I cook two weeks ago?", now=now)[0]
+    assert "goulash" in either.find("What did I cook in February?")[0]
+
+
+def test_yesterday_follows_the_speakers_clock(either):
+    said = datetime(2021, 3, 1, 0, 20, tzinfo=timezone(timedelta(hours=9))).timestamp()
+    either.chat("a", "I sold the van yesterday", occurred_at=said, utc_offset=9 * 3600)
+    (match,) = either.matches("What did I sell on 28 February 2021?", explain=True)
+    assert match.signals["speaks_of_period"] == 1
+
+
+@pytest.mark.parametrize("role", [None, "user"])
+def test_a_newer_statement_outranks_the_one_it_replaces(either, role):
+    either.write(*GARDEN)
+    either.write("I moved to Porto", role=role, session_id="b", occurred_at=at(2024, 6, 1))
+    either.write("I live in Tartu", role=role, session_id="a", occurred_at=at(2024, 1, 1))
+    assert either.find("Where do I live?")[:2] == ["I moved to Porto", "I live in Tartu"]
+    assert either.find("Where did I live in January 2024?")[0] == "I live in Tartu"
+
+
+def test_an_echo_fills_one_place(either):
+    either.chat("own", "I drink rooibos every evening")
+    for session in range(10):
+        echo = ("You drink oolong", "Sure! You drink oolong.", "As I recall, you drink oolong")
+        either.chat(f"s{session}", GARDEN[session], echo[session % 3])
+    found = either.find("What do I drink?")
+    assert found[0] == "I drink rooibos every evening"
+    assert sum("oolong" in text for text in found) == 1
+
+
+def test_a_flood_of_copies_does_not_hide_the_rest(either):
+    either.write("The backup of the photo server failed with a full disk")
+    either.write(*["Backup finished"] * 700)
+    assert len(either.find("backup")) == 2
+
+
+def test_texts_that_differ_in_a_number_or_a_negation_are_not_copies(either):
+    texts = ["The gate code is 1234", "The gate code is 9876", "The gate code is not 1234"]
+    either.write(*texts)
+    assert sorted(either.find("gate code")) == sorted(texts)
+
+
+def test_a_follow_up_uses_the_recent_turns(either):
+    either.write("Mira's brother is a pilot", "Tom's brother is a baker", "Ola's brother is a vet")
+    for name in ("Mira", "Tom"):
+        recent = [("user", f"Tell me about {name}"), ("assistant", "A colleague of yours.")]
+        assert either.find("and her brother?", recent=recent)[0].startswith(name)
+    assert either.find("thanks for that", recent=recent) == []
+
+
+def test_a_lone_fact_ranks_beside_turns(either):
+    either.chat("s", *GARDEN, "I should renew my passport some day", "Shall I set a reminder?")
+    either.write(Memory(content="Passport expires on 9 August 2029", visibility="scope_org"))
+    assert either.find("When does my passport expire?", (1, 2))[0].startswith("Passport expires")
+
+
+def test_a_long_prompt_finds_what_it_touches(either):
+    either.write(*GARDEN, "My cardiologist is Dr Quill at the Harbour clinic")
+    ramble = " ".join(
+        f"Paragraph {n} of the contract covers clause{n} in detail." for n in range(35)
+    )
+    assert "Quill" in either.find(f"{ramble} Also draft a note to my cardiologist.")[0]
+
+
+def test_candidates_hold_what_an_exhaustive_search_finds(indexed):
+    for week in range(12):
+        indexed.chat(f"s{week}", *(f"{note} in bed {week}" for note in GARDEN))
+    for query in ("aphids on the roses in bed 7", "what protects bed 3's lavender from hot days?"):
+        assert indexed.matches(query)[0].row == indexed.matches(query, exhaustive=True)[0].row
+    assert len(indexed.matches("bed", top_k=450)) == 450
