@@ -1,12 +1,11 @@
 """Field types that several requests share."""
 
 from datetime import UTC, datetime
+from functools import partial
 from typing import Annotated, Any
 
 import orjson
 from pydantic import AfterValidator, BeforeValidator, Field
-
-MAX_OBJECT_BYTES = 1024 * 1024
 
 
 def _as_name(value: Any) -> Any:
@@ -20,17 +19,18 @@ def _with_zone(moment: datetime) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-def _storable(value: dict[str, Any]) -> dict[str, Any]:
+def _storable(most_kib: int, value: dict[str, Any]) -> dict[str, Any]:
     try:
         size = len(orjson.dumps(value))
     except TypeError as error:
         raise ValueError(str(error)) from None
-    if size > MAX_OBJECT_BYTES:
-        raise ValueError("must be at most 1 MiB of JSON")
+    if size > most_kib * 1024:
+        raise ValueError(f"must be at most {most_kib} KiB of JSON")
     return value
 
 
-JsonObject = Annotated[dict[str, Any], AfterValidator(_storable)]
+JsonObject = Annotated[dict[str, Any], AfterValidator(partial(_storable, 1024))]
+Metadata = Annotated[dict[str, Any], AfterValidator(partial(_storable, 64))]
 Name = Annotated[str, Field(min_length=1, max_length=512)]
 OptionalName = Annotated[Name | None, BeforeValidator(_as_name)]
 Moment = Annotated[datetime, AfterValidator(_with_zone)]  # UTC where it names no offset

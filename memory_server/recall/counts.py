@@ -3,9 +3,11 @@
 import threading
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 
 from sqlalchemy import bindparam, update
 
+from memory_server.errors import Unavailable
 from memory_server.ledger import Database
 from memory_server.ledger.tables.memories import memories
 from memory_server.records import Memory
@@ -26,15 +28,16 @@ class RecallCounts:
         self._database = database
         self._pending: dict[int, tuple[int, float]] = {}
         self._lock = threading.Lock()
+        self._scheduled = False
 
     def note(self, rows: Iterable[int]) -> None:
         now = time.time()
         with self._lock:
-            was_empty = not self._pending
             for row in rows:
                 self._pending[row] = (self._pending.get(row, (0, 0))[0] + 1, now)
-            if was_empty and self._pending:
-                timer = threading.Timer(FLUSH_SECONDS, self.flush)
+            if self._pending and not self._scheduled:
+                self._scheduled = True
+                timer = threading.Timer(FLUSH_SECONDS, self._on_timer)
                 timer.daemon = True
                 timer.start()
 
@@ -45,6 +48,11 @@ class RecallCounts:
             if at > (memory.last_recalled_at or 0):
                 memory.recall_count += times
                 memory.last_recalled_at = at
+
+    def _on_timer(self) -> None:
+        self._scheduled = False
+        with suppress(Unavailable):  # the next recall sets another timer
+            self.flush()
 
     def flush(self) -> None:
         if not self._pending:

@@ -23,6 +23,7 @@ from memory_server.tools.fields import MAX_CHARS
 from memory_server.tools.shapes import Json
 
 SKILLS, KEYSTONES = "skills", "_keystones"
+MIRROR = "document"  # the source of a memory that holds a document's body
 
 Document = Row[*tuple[Any, ...]]
 Slug = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9._-]{0,99}$")]
@@ -179,7 +180,7 @@ def _mirror(
         fleet_id=new["fleet_id"],
         agent_id=access.agent_id,
         memory_type="fact",
-        source="document",
+        source=MIRROR,
         source_uri=f"memclaw-doc://{collection}/{new['doc_id']}",
     )
     transaction.add([mirror])

@@ -1,16 +1,19 @@
 """The fields of a memory as a caller gives them."""
 
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from memory_server.fields import JsonObject, Moment, Name, OptionalName
+from memory_server.fields import Metadata, Moment, Name, OptionalName
 from memory_server.operation import Arguments
 from memory_server.records import Visibility
 from memory_server.tools.shapes import Status, WritableType
 
 MIN_CHARS, MAX_CHARS = 10, 10_000
 _DEPRECATED_TYPES = ("semantic", "intention", "commitment", "cancellation")
+_RENAMED = {"ts_valid_start": "valid_from", "ts_valid_end": "valid_until"}
+_ALWAYS_SET = {"content", "memory_type", "visibility", "weight", "status", "metadata", "pinned"}
 
 
 def _long_enough(text: str) -> str:
@@ -41,7 +44,7 @@ class MemoryFields(Arguments):
     status: Status | None = None
     title: OptionalName = None
     source_uri: str | None = Field(None, max_length=2000)
-    metadata: JsonObject | None = None
+    metadata: Metadata | None = None
     pinned: bool | None = None
     subject_entity_id: OptionalName = None
     predicate: OptionalName = None
@@ -56,17 +59,13 @@ class MemoryFields(Arguments):
             raise ValueError("ts_valid_end is before ts_valid_start")
         return self
 
-    def ledger_fields(self) -> dict[str, Any]:
+    def ledger_fields(self, *, null_clears: bool = False) -> dict[str, Any]:
         """Those that were given, under the names of `Memory`."""
-        times = {
-            "ts_valid_start": "valid_from",
-            "ts_valid_end": "valid_until",
-            "expires_at": "expires_at",
-        }
+        cleared = self.model_fields_set - _ALWAYS_SET if null_clears else set()
         return {
-            times.get(name, name): value.timestamp() if name in times else value
+            _RENAMED.get(name, name): value.timestamp() if isinstance(value, datetime) else value
             for name in MemoryFields.model_fields
-            if (value := getattr(self, name)) is not None
+            if (value := getattr(self, name)) is not None or name in cleared
         }
 
 

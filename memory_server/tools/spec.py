@@ -124,6 +124,8 @@ def call_tool(
     started = time.perf_counter()
     found = find_tool(host, name)
     given = {key: value for key, value in arguments.items() if value is not None}
+    for wall in ("tenant_id", "namespace"):  # set by the key or the connection, never by a model
+        given.pop(wall, None)
     # Where `agent_id` names the target, as in a keystone, the caller has a field of its own.
     who = "agent_id" if issubclass(found.input, ToolArguments) else "caller_agent_id"
     given[who] = given.get(who) or DEFAULT_AGENT

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from sqlalchemy import bindparam, insert, or_, select
+from sqlalchemy import bindparam, exists, insert, or_, select
 
 from memory_server import knowledge
 from memory_server.access import Access
@@ -14,19 +14,23 @@ from memory_server.errors import Conflict, InvalidArguments, MemdockError
 from memory_server.host import Host
 from memory_server.ledger import Transaction
 from memory_server.ledger.rows import select_memories
-from memory_server.ledger.tables.memories import memories
+from memory_server.ledger.tables.memories import derivations, memories
 from memory_server.ledger.tables.tools import write_attempts
 from memory_server.ledger.transaction import content_hash
 from memory_server.operations.store import BRIEF_WAIT_SECONDS
 from memory_server.records import Memory
+from memory_server.tools.documents import MIRROR
 from memory_server.tools.fields import WriteItem
 from memory_server.tools.shapes import DEFAULT_STATUS
 
 # What was true once can become true again, so only a memory that still holds is a duplicate.
+# One that goes when its source goes is none either.
 _STILL_HELD = select_memories(
     memories.c.content_hash.in_(bindparam("hashes")),
     memories.c.deleted_at.is_(None),
     memories.c.role.is_(None),
+    memories.c.source.is_distinct_from(MIRROR),
+    ~exists().where(derivations.c.memory_row == memories.c.row),
     memories.c.status.not_in(("outdated", "archived", "cancelled")),
     or_(memories.c.expires_at.is_(None), memories.c.expires_at > bindparam("now")),
 )

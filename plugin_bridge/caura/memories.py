@@ -122,10 +122,10 @@ class Update(One, MemoryFields):
 
 @operation("PATCH /api/v1/memories/{memory_id}")
 def caura_update(host: Host, caller: Caller, request: Update) -> Json:
-    """Change the fields that are given."""
+    """Change the fields that are given. Null clears a title, a date or a triple."""
     access = host.access(caller, agent_id=request.agent_id)
-    merge = request.metadata_mode != "replace"
-    new = changes.update(access, request.memory_id, request.ledger_fields(), merge_metadata=merge)
+    fields, merge = request.ledger_fields(null_clears=True), request.metadata_mode != "replace"
+    new = changes.update(access, request.memory_id, fields, merge_metadata=merge)
     return memories_json(host, [new])[0]
 
 

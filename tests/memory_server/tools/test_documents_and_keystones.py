@@ -75,8 +75,9 @@ def test_recall_finds_a_documents_body_for_as_long_as_it_stands(ada):
     [mirror] = ada.tool("recall", query="bilge pump")["results"]
     assert mirror["content"] == "The bilge pump was replaced"
     assert mirror["source_uri"] == "memclaw-doc://boats/tern"
+    own_copy = ada.write(mirror["content"])
     ada.tool("doc", op="delete", collection="boats", doc_id="tern")
-    assert ada.recall("bilge pump") == []
+    assert ada.recall("bilge pump") == [own_copy]
 
 
 def test_deleting_or_forcing_a_document_takes_level_3(tenant):

@@ -31,6 +31,7 @@ def test_a_write_fills_in_what_was_left_out(ada):
         {"content": "Long enough to keep", "status": "deleted"},
         {"content": "Long enough to keep", "weight": 1.5},
         {"content": "Long enough to keep", "metadata": {"n": 2**70}},
+        {"content": "Long enough to keep", "metadata": {"n": "x" * 70_000}},
         {"content": "Long enough", "ts_valid_start": "2025-02-01", "ts_valid_end": "2025-01-01"},
     ],
 )
@@ -164,6 +165,8 @@ def test_a_model_cannot_choose_the_namespace(server, tenant):
     memory = home.write("The spare key is under the fern", namespace="work")
     assert work.recall("spare key", namespace="home") == []
     assert home.recall("spare key") == [memory]
+    owner = Client(server, server.owner_token, "home")
+    assert owner.recall("spare key", tenant_id=tenant.name) == []
     assert all("namespace" not in str(each) for each in tenant.request("GET", "/tools").json())
 
 

@@ -47,10 +47,10 @@ def test_memories_are_listed_patched_and_moved_on(tenant):
     assert listed() == [second, first]
     assert listed(agent_id="clerk") == listed(offset=1) == [first]
     assert tenant.rest("GET", "/memories/stats", agent_id="clerk")["by_agent"] == {"clerk": 1}
-    patch = {"metadata": {"new": 2}, "metadata_mode": "replace"}
+    patch = {"metadata": {"new": 2}, "metadata_mode": "replace", "title": None, "weight": None}
     assert tenant.status("PATCH", f"/memories/{first}", patch, agent_id="porter") == 403
     patched = tenant.rest("PATCH", f"/memories/{first}", patch, agent_id="clerk")
-    assert patched["metadata"] == {"new": 2}
+    assert (patched["metadata"], patched["title"], patched["weight"]) == ({"new": 2}, None, 0.5)
     assert tenant.status("PATCH", f"/memories/{first}/status", {"status": "done"}) == 400
     moved = tenant.rest("PATCH", f"/memories/{first}/status", {"status": "confirmed"})
     assert moved == {"memory_id": first, "old_status": "active", "new_status": "confirmed"}
