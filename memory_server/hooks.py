@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from starlette.routing import BaseRoute
     from typer import Typer
 
+    from memory_server.access import Access
     from memory_server.host import Host
     from memory_server.operation import Operation
     from memory_server.proposals import Accept
@@ -61,6 +62,10 @@ class Hooks:
     def memdock_problems(self, host: "Host") -> Mapping[str, str]:
         """What is degraded and why, for `/health` and `memdock doctor`."""
         raise NotImplementedError
+
+    @hookspec
+    def memdock_erase(self, host: "Host", access: "Access") -> None:
+        """Memories of this namespace were purged: drop any text of it kept outside the ledger."""
 
     @hookspec
     def memdock_doctor(self) -> Mapping[str, str]:

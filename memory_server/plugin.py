@@ -19,12 +19,12 @@ def memdock_operations() -> "list[Operation]":
     from memory_server.knowledge import browsing, evolve, insights, upserts
     from memory_server.mcp import admin, descriptions
     from memory_server.operation import operations_in
-    from memory_server.operations import health, memories, retrieve, store
+    from memory_server.operations import health, memories, purge, retrieve, store
     from memory_server.tools import catalog
 
     knowledge = operations_in(browsing, upserts, insights, evolve)
     return (
-        operations_in(admin, descriptions, store, retrieve, memories, health)
+        operations_in(admin, descriptions, store, retrieve, memories, purge, health)
         + catalog.OPERATIONS
         + knowledge
     )
@@ -40,12 +40,13 @@ def memdock_routes(host: "Host") -> "list[Route]":
 
 @hookimpl
 def memdock_settings() -> "list[type[Section]]":
+    from memory_server.embedding import EmbeddingSettings
     from memory_server.knowledge.enrichment import KnowledgeSettings
     from memory_server.llm import LLMSettings
     from memory_server.mcp.settings import McpSettings
     from memory_server.settings import Settings
 
-    return [Settings, McpSettings, LLMSettings, KnowledgeSettings]
+    return [Settings, EmbeddingSettings, McpSettings, LLMSettings, KnowledgeSettings]
 
 
 @hookimpl
@@ -64,12 +65,12 @@ def memdock_problems(host: "Host") -> dict[str, str]:
 
 @hookimpl(tryfirst=True)
 def memdock_commands(cli: "Typer") -> None:
-    from memory_server.cli import authoring, keys, memories, migrate, server
+    from memory_server.cli import archive, authoring, keys, memories, server
     from memory_server.mcp.command import mcp
 
     server.register(cli)
     cli.command()(mcp)
     memories.register(cli)
     keys.register(cli)
-    migrate.register(cli)
+    archive.register(cli)
     authoring.register(cli)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from memory_server.cli.common import AsJson, Tenant, one_line, print_json
+from memory_server.cli.common import AsJson, Tenant, one_line, open_database, print_json
 from memory_server.errors import BadRequest
 
 if TYPE_CHECKING:
@@ -21,11 +21,8 @@ def register(cli: typer.Typer) -> None:
 
 def _keys() -> "Keys":
     from memory_server.access.keys import Keys
-    from memory_server.ledger import Database
-    from memory_server.settings import Settings
 
-    settings = Settings.load()
-    return Keys(Database(settings.data_dir, settings.database_url))
+    return Keys(open_database())
 
 
 @commands.command()

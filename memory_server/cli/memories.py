@@ -7,6 +7,7 @@ import typer
 
 from memory_server.cli.client import connect
 from memory_server.cli.common import AsJson, Namespace, Tenant, one_line, print_json
+from memory_server.errors import BadRequest
 
 
 def register(cli: typer.Typer) -> None:
@@ -99,15 +100,30 @@ def list_memories(
 
 
 def forget(
-    ids: Annotated[list[str], typer.Argument(help="Ids, as `search` and `list` show them.")],
+    ids: Annotated[
+        list[str] | None, typer.Argument(help="As `search` and `list` show them.")
+    ] = None,
     namespace: Namespace = None,
+    purge: Annotated[
+        bool, typer.Option("--purge", help="Erase from every file, for good.")
+    ] = False,
+    everything: Annotated[bool, typer.Option("--all", help="The whole namespace.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask before --all.")] = False,
     tenant: Tenant = "default",
 ) -> None:
     """Take memories out of every answer."""
+    if everything == bool(ids) or (everything and not (purge and namespace)):
+        raise BadRequest("Give ids, or erase a namespace with --all --purge --namespace NAME")
+    if everything and not yes:
+        typer.confirm(f"Erase everything in {namespace!r} for good?", abort=True)
+    place = {"namespace": namespace, "tenant_id": tenant}
     with connect() as client:
-        for memory_id in ids:
-            result = client.run("forget", id=memory_id, namespace=namespace, tenant_id=tenant)
-            print(f"Forgot {result['id']}")
+        if purge:
+            result = client.run("purge", ids=ids or [], everything=everything, **place)
+            print(f"Erased {result['purged']} for good.")
+        else:
+            for memory_id in ids or ():
+                print(f"Forgot {client.run('forget', id=memory_id, **place)['id']}")
 
 
 def _line(item: dict[str, Any], width: int | None) -> str:

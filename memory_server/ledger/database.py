@@ -45,6 +45,21 @@ class Database:
             connection.exec_driver_sql(self._engines.take_write_lock)
             yield connection
 
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        """Read one moment's state, while writers go on."""
+        with self.engine.connect() as connection:
+            connection.exec_driver_sql(self._engines.begin_snapshot)
+            yield connection
+
+    def scrub(self) -> None:
+        """Rewrite SQLite's files without the remains of deleted rows. PostgreSQL's are its own."""
+        if not self.shared:
+            with self._writer, self.engine.connect() as connection:
+                connection.exec_driver_sql("VACUUM")
+                if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+                    raise Unavailable("A long read keeps old pages in the ledger's log; try again")
+
     def claim(self, name: str) -> bool:
         """Take a name among the processes that share the database, until this one closes."""
         connection = self._claims.enter_context(self._engines.reader.connect())

@@ -20,13 +20,14 @@ class Engines:
     transactional: Engine
     reader: Engine  # one statement at a time, with no round trips around it
     take_write_lock: str
+    begin_snapshot: str
 
 
 def sqlite_engines(path: Path) -> Engines:
     path.touch(mode=0o600)
     engine = _engine(URL.create("sqlite", database=str(path)), connect_args={"timeout": 60})
     event.listen(engine, "connect", _configure_sqlite)
-    return Engines(engine, engine, "BEGIN IMMEDIATE")
+    return Engines(engine, engine, "BEGIN IMMEDIATE", "BEGIN")
 
 
 def postgres_engines(address: str) -> Engines:
@@ -50,7 +51,7 @@ def postgres_engines(address: str) -> Engines:
         "SELECT pg_advisory_xact_lock(hashtext('memdock ledger')),"
         " set_config('idle_in_transaction_session_timeout', '60s', true)"
     )
-    return Engines(writer, reader, lock)
+    return Engines(writer, reader, lock, "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
 
 
 def _engine(url: URL, max_overflow: int = -1, **options: Any) -> Engine:

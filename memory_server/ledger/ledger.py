@@ -22,6 +22,7 @@ _FEED_FIELDS = ("seq", "batch", "audience_id", "kind", "row", "memory_id", "opti
 _STILL_CURRENT = and_(
     changes.c.kind == "store",
     memories.c.row == changes.c.row,
+    memories.c.id == changes.c.memory_id,
     memories.c.version == changes.c.version,
     LIVE,
 )

@@ -86,7 +86,9 @@ class Transaction:
         return [to_memory(row) for row in self.connection.execute(statement, values)]
 
     def audience_of(self, memory: Memory) -> int:
-        place = (memory.tenant, memory.namespace, memory.visibility, memory.owner)
+        return self.audience_at((memory.tenant, memory.namespace, memory.visibility, memory.owner))
+
+    def audience_at(self, place: tuple[str, ...]) -> int:
         if place not in self._audiences:
             key = dict(zip(_PLACE, place, strict=True))
             new = insert(audiences).returning(audiences.c.id)

@@ -103,6 +103,16 @@ class Feed:
             lane.flush()
         self._wake.set()
 
+    def erase(self, audiences: Sequence[Audience]) -> None:
+        """Delete the store's files of these audiences. It is then built again from the ledger."""
+        for lane in self._of(audiences):
+            lane.erasing = True
+        self._wake.set()
+        with self._moved:
+            lanes, timeout = self._of(audiences), self.setup.timeout + 5
+            if not self._moved.wait_for(lambda: not any(lane.erasing for lane in lanes), timeout):
+                raise Unavailable(f"The files of {self.setup.name} could not be erased yet")
+
     def backlog(self, audiences: Sequence[Audience] | None = None) -> int:
         return sum(lane.backlog() for lane in self._of(audiences))
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from memory_server.errors import Unavailable
 from memory_server.ledger import Ledger
 from memory_server.ledger.rows import chunks
+from memory_server.ledger.tables.memories import audiences
 from memory_server.logs import describe
 from memory_server.records import Audience, Change
 from memory_server.stores.contract import Store
@@ -65,6 +66,7 @@ class Lane:
         self.setup, self.audience = setup, audience
         self.instance: Instance | None = None
         self.wanted = False  # a question waits for it to open
+        self.erasing = False  # a purge waits for its files to go
         self.error: Exception | None = None
         self.refusal: Exception | None = None  # why the last record was set aside
         self.retry_at = self._retry_aside_at = 0.0
@@ -106,6 +108,8 @@ class Lane:
         return recent and changes[0].seq > max(self._flushed_to, self.progress.cursor)
 
     def is_due(self, now: float) -> bool:
+        if self.erasing:
+            return True
         if self.progress.held or now < self.retry_at:
             return False
         retry_aside = bool(self.progress.set_aside) and now >= self._retry_aside_at
@@ -123,11 +127,17 @@ class Lane:
     def advance(self, stopping: Callable[[], bool]) -> None:
         """Take one turn. A failure is recorded, and tried again after a growing pause."""
         try:
+            if self.erasing:
+                try:
+                    self._start_over()
+                finally:
+                    self.erasing = False
+                return
             self._open()
             end = time.monotonic() + _TURN_SECONDS
             for delivery in self._deliveries() if self.instance else ():
                 self._deliver(delivery)
-                if self.instance is None or stopping() or time.monotonic() > end:
+                if self.instance is None or self.erasing or stopping() or time.monotonic() > end:
                     break
             else:
                 self._retry_set_aside()
@@ -170,7 +180,9 @@ class Lane:
     def _start_over(self) -> None:
         self.close()
         self._deferred = ()
-        held = bool(self.progress.cursor and self.setup.llm_calls_per_message)
+        costs = self.setup.llm_calls_per_message and (self.progress.cursor or self.progress.held)
+        in_use = (audiences.c.id == self.audience.id, audiences.c.memory_count > 0)
+        held = bool(costs and self.setup.ledger.audiences_where(*in_use))
         head, refused = self.setup.ledger.head(), self.progress.set_aside
         self.progress = Progress(built_at=head, held=held, set_aside=refused)
         shutil.rmtree(self._folder, ignore_errors=True)

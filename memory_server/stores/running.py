@@ -1,6 +1,7 @@
 """The stores that a host runs: the active one, and its shadows."""
 
 import logging
+import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,7 +52,7 @@ class RunningStore:
 
 class Stores:
     def __init__(self, host: "Host", specs: Sequence[StoreSpec]) -> None:
-        root = host.settings.data_dir / "stores"
+        root = self._root = host.settings.data_dir / "stores"
         root.mkdir(exist_ok=True)
         roster = root / "running.txt"
         last_time = roster.read_text().split() if roster.exists() else []
@@ -66,6 +67,15 @@ class Stores:
 
     def __iter__(self) -> Iterator[RunningStore]:
         return iter(self._by_name.values())
+
+    def erase(self, audiences: Sequence[Audience]) -> None:
+        """Delete what any store, running or not, has saved of these audiences."""
+        running = [store.feed for store in self if store.feed]
+        for folder in set(self._root.iterdir()) - {feed.setup.folder for feed in running}:
+            for audience in audiences:
+                shutil.rmtree(folder / str(audience.id), ignore_errors=True)
+        for feed in running:
+            feed.erase(audiences)
 
     def get(self, name: str | None) -> RunningStore:
         if name is None:

@@ -14,10 +14,10 @@ from baselines.speed.crowd import crowd
 from baselines.speed.figures import Figure, p50, side_by_side
 from baselines.speed.lab import Lab
 from baselines.speed.server import Client, Server
+from memory_server.archive.copy import copy_ledger
 from memory_server.errors import SetupError
 from memory_server.ledger import Database
 from memory_server.ledger.engines import postgres_engines
-from memory_server.ledger.move import copy_ledger
 
 SIZE, CLIENTS, SECONDS = 10_000, 8, 5
 
@@ -43,7 +43,7 @@ def measure(lab: Lab) -> Iterator[Figure]:
     corpus = lab.corpus(SIZE)
     with _scratch_database() as url, ExitStack() as stack:
         folders = [stack.enter_context(lab.scratch(corpus)) for _ in range(3)]
-        copy_ledger(Database(folders[1]), Database(folders[1], url), lambda *_: None)
+        copy_ledger(Database(folders[1]), Database(folders[1], url))
         sqlite = stack.enter_context(Server(folders[0]))
         first = stack.enter_context(Server(folders[1], database_url=url))
         sides = {"sqlite": sqlite.client.retrieve, "postgres": first.client.retrieve}

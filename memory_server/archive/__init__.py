@@ -1,0 +1,1 @@
+"""Taking data out and putting it back: export, backup, and moving to PostgreSQL."""

@@ -1,0 +1,49 @@
+"""A backup is one SQLite file that holds the whole ledger, whichever database that is in."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from sqlalchemy import select
+
+from memory_server.archive.copy import copy_ledger
+from memory_server.errors import SetupError
+from memory_server.ledger import Database
+from memory_server.ledger.tables.memories import audiences
+
+
+def back_up(database: Database, target: Path) -> None:
+    """One moment's state. Writers go on meanwhile."""
+    with TemporaryDirectory(dir=target.parent) as folder:
+        if database.shared:
+            copy = Database(Path(folder))
+            copy_ledger(database, copy)
+            database = copy
+        draft = Path(folder) / "backup"
+        draft.touch(mode=0o600)
+        with database.engine.connect() as connection:
+            connection.exec_driver_sql("VACUUM INTO ?", (str(draft),))
+        database.close()
+        draft.replace(target)
+
+
+def restore(backup: Path, data_dir: Path, url: str | None) -> None:
+    """Fill an installation that holds no memories. The caller holds the folder's lock."""
+    try:
+        with closing(sqlite3.connect(f"{backup.resolve().as_uri()}?immutable=1", uri=True)) as file:
+            file.execute("SELECT 1 FROM alembic_version, memories, changes LIMIT 1")
+            if file.execute("PRAGMA quick_check").fetchall() != [("ok",)]:
+                raise sqlite3.DatabaseError("it is damaged")
+    except sqlite3.DatabaseError as error:
+        raise SetupError(f"{backup} is not a whole Memdock backup: {error}") from None
+
+    with closing(Database(data_dir, url)) as target, TemporaryDirectory(dir=data_dir) as folder:
+        if target.read(select(audiences).limit(1)):
+            raise SetupError("This installation holds memories; restore into a new data folder")
+        shutil.copyfile(backup, Path(folder) / "ledger.sqlite")
+        with closing(Database(Path(folder))) as source:
+            copy_ledger(source, target)
+    for derived in ("index", "stores"):
+        shutil.rmtree(data_dir / derived, ignore_errors=True)

@@ -1,0 +1,137 @@
+"""Reading an export back. What is there already is left as it is, so it is safe to repeat."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, create_model
+from sqlalchemy import JSON, Table, UniqueConstraint, insert, select
+
+from memory_server.archive.format import PLACE, TABLES, exported_columns, field_name, refers_to
+from memory_server.capture.secrets import redact_json
+from memory_server.errors import InvalidArguments
+from memory_server.ledger import Transaction
+from memory_server.ledger.tables.memories import memories
+from memory_server.operation import validate
+from memory_server.records import Memory, Visibility
+
+Values = dict[str, Any]
+
+
+class Place(BaseModel):
+    tenant: str
+    namespace: str
+    visibility: Visibility
+    owner: str
+
+
+@dataclass
+class Loaded:
+    memories: list[Memory] = field(default_factory=list)
+    others: int = 0  # records added that are not memories
+    present: int = 0
+    problems: list[tuple[int, str]] = field(default_factory=list)  # by line number
+
+
+@cache
+def _model(record: str) -> type[BaseModel]:
+    special: Values = {
+        "visibility": Visibility,
+        "metadata": dict[str, Any],
+        "occurred_at": Annotated[float, Field(gt=-6e9, lt=3.3e10)],
+        "utc_offset": Annotated[int, Field(gt=-86400, lt=86400)],
+    }
+    fields: Values = {}
+    for column in exported_columns(TABLES[record]):
+        kind: Any = Any if isinstance(column.type, JSON) else column.type.python_type
+        kind = {"memories": str, "audiences": Place}.get(refers_to(column) or "", kind)
+        kind = special.get(column.name, kind)
+        fields[field_name(column)] = (kind | None, None) if column.nullable else (kind, ...)
+    return create_model(record, **fields)
+
+
+def load_records(transaction: Transaction, records: Sequence[tuple[int, Values]]) -> Loaded:
+    """Add a few thousand records of an export at most, each given with its line number."""
+    loaded = Loaded()
+    by_kind: dict[str, list[tuple[int, Values]]] = {kind: [] for kind in TABLES}
+    for line, record in records:
+        try:
+            if (kind := str(record.get("record"))) not in TABLES:
+                raise InvalidArguments(f"record: must be one of {', '.join(TABLES)}")
+            by_kind[kind].append((line, validate(_model(kind), record).model_dump()))
+        except InvalidArguments as error:
+            loaded.problems.append((line, error.message))
+    for kind, numbered in by_kind.items():
+        if numbered:
+            table = TABLES[kind]
+            rows = _with_local_keys(transaction, table, numbered, loaded)
+            new = _not_yet_there(transaction, table, rows)
+            loaded.present += len(rows) - len(new)
+            if table is memories:
+                loaded.memories = [Memory(**row) for row in new]
+                transaction.add(loaded.memories)
+            elif new:
+                transaction.connection.execute(insert(table), redact_json(new))
+                loaded.others += len(new)
+    return loaded
+
+
+def _with_local_keys(
+    transaction: Transaction, table: Table, numbered: list[tuple[int, Values]], loaded: Loaded
+) -> list[Values]:
+    """Turn ids into this ledger's rows. A record that refers to nothing here is reported."""
+    for column in filter(refers_to, exported_columns(table)):
+        name, [key] = field_name(column), column.foreign_keys
+        local: dict[Any, Any] = {}
+        if refers_to(column) != "audiences":
+            public = key.column.table.c.id
+            named = {values[name] for _, values in numbered}
+            found = transaction.connection.execute(
+                select(public, key.column).where(public.in_(named))
+            )
+            local = {given: own for given, own in found}  # noqa: C416
+        known = []
+        for line, values in numbered:
+            given = values.pop(name)
+            if isinstance(given, dict):
+                values[column.name] = transaction.audience_at(tuple(given[part] for part in PLACE))
+            elif given is None or given in local:
+                values[column.name] = local.get(given)
+            else:
+                loaded.problems.append((line, f"{name}: refers to a record that is not there"))
+                continue
+            known.append((line, values))
+        numbered = known
+    return [values for _, values in numbered]
+
+
+def _not_yet_there(transaction: Transaction, table: Table, rows: list[Values]) -> list[Values]:
+    for names in _identities(table):
+        columns = [table.c[name] for name in names]
+        lookups = [c for c in columns if c.foreign_keys and not c.nullable]
+        lookup = (lookups or [c for c in columns if c.name == "entity_id"] or columns)[-1]
+        same = select(*columns).where(lookup.in_({row[lookup.name] for row in rows} - {None}))
+        if "tenant" in names:
+            same = same.where(table.c.tenant.in_({row["tenant"] for row in rows}))
+        if "namespace" in names:
+            same = same.where(table.c.namespace.in_({row["namespace"] for row in rows}))
+        seen = {repr(tuple(row)) for row in transaction.connection.execute(same)}
+        new = []
+        for row in rows:
+            identity = repr(tuple(row[name] for name in names))
+            if identity not in seen or row[lookup.name] is None:
+                seen.add(identity)
+                new.append(row)
+        rows = new
+    return rows
+
+
+def _identities(table: Table) -> list[list[str]]:
+    """The sets of columns that tell a row from any other; all of them where none is unique."""
+    unique = [each.columns for each in table.constraints if isinstance(each, UniqueConstraint)]
+    unique += [index.columns for index in table.indexes if index.unique]
+    if table.autoincrement_column is None:
+        unique.append(table.primary_key.columns)
+    names = [[str(column.name) for column in each] for each in unique]
+    return names or [[str(column.name) for column in exported_columns(table)]]

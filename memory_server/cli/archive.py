@@ -1,0 +1,95 @@
+"""`memdock export`, `backup`, `restore` and `migrate`. They open the ledger directly."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from memory_server.cli.common import open_database
+from memory_server.environment import data_dir
+from memory_server.errors import SetupError
+
+
+def register(cli: typer.Typer) -> None:
+    for command in (export, backup, restore, migrate):
+        cli.command()(command)
+
+
+@contextmanager
+def _no_server() -> Iterator[None]:
+    from filelock import Timeout
+
+    from memory_server.presence import folder_lock
+
+    try:
+        with folder_lock(data_dir()).acquire(timeout=1):
+            yield
+    except Timeout:
+        raise SetupError("Stop the server first, with `memdock stop`") from None
+
+
+def _check_new(file: Path) -> None:
+    os.umask(0o077)
+    if file.exists():
+        raise SetupError(f"{file} exists; choose another name")
+    if not file.parent.is_dir():
+        raise SetupError(f"There is no folder {file.parent}")
+
+
+def export(
+    file: Annotated[Path | None, typer.Argument(help="Defaults to standard output.")] = None,
+    tenant: Annotated[str | None, typer.Option(help="Only this tenant.")] = None,
+    namespace: Annotated[str | None, typer.Option("--namespace", "-n", help="Only this.")] = None,
+) -> None:
+    """Write everything as JSON lines, which `memdock import` reads back."""
+    from memory_server.archive.export import export_lines
+
+    lines = export_lines(open_database(), tenant or ("default" if namespace else None), namespace)
+    if file is None or str(file) == "-":
+        sys.stdout.buffer.writelines(lines)
+        return
+    _check_new(file)
+    with file.open("xb") as out:
+        out.writelines(lines)
+    print(f"Wrote {file}", file=sys.stderr)
+
+
+def backup(file: Annotated[Path, typer.Argument(help="A new file.")]) -> None:
+    """Copy the whole ledger, keys included, to one file. The server may be running."""
+    from memory_server.archive.backup import back_up
+
+    _check_new(file)
+    back_up(open_database(), file)
+    print(f"Wrote {file}", file=sys.stderr)
+
+
+def restore(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]) -> None:
+    """Fill a new installation from a backup."""
+    from memory_server.archive import backup
+    from memory_server.settings import Settings
+
+    settings = Settings.load()
+    with _no_server():
+        backup.restore(file, settings.data_dir, settings.database_url)
+    print("Restored. The index and the stores are built again when the server starts.")
+
+
+def migrate(
+    to: Annotated[str, typer.Option(help="An empty database: postgresql://user@host/name")],
+) -> None:
+    """Copy the SQLite ledger to PostgreSQL, and verify the copy."""
+    from memory_server.archive.copy import copy_ledger
+    from memory_server.ledger import Database
+
+    folder = data_dir()
+    if not (folder / "ledger.sqlite").exists():
+        raise SetupError(f"There is no SQLite ledger in {folder}")
+    with _no_server():
+        counts = copy_ledger(Database(folder), Database(folder, to))
+    print("\n".join(f"{rows:>10,}  {table}" for table, rows in counts.items() if rows))
+    print("Copied and verified. Set MEMORY_DATABASE_URL to that URL before you start the server.")
+    print(f"{folder / 'ledger.sqlite'} is unchanged. Delete it when you no longer need it.")

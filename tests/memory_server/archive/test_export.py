@@ -1,0 +1,111 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from memory_server.archive.export import export_lines
+from memory_server.archive.format import TABLES
+from memory_server.archive.load import load_records
+from memory_server.ledger import Database, Ledger
+from memory_server.ledger.tables import whole_schema
+from tests.server import eventually, user
+
+# Credentials, the state of running things, and what is worked out again.
+LEFT_OUT = {
+    "api_keys",
+    "audiences",
+    "audit_log",
+    "changes",
+    "knowledge_cursors",
+    "llm_usage",
+    "node_commands",
+    "nodes",
+    "vectors",
+    "write_attempts",
+}
+
+
+def test_every_table_is_exported_or_left_out_on_purpose():
+    assert set(whole_schema().tables) == LEFT_OUT | {table.name for table in TABLES.values()}
+
+
+def load(ledger, records):
+    with ledger.write() as transaction:
+        return load_records(transaction, list(enumerate(records)))
+
+
+def records_of(lines):
+    return [json.loads(line) for line in lines][1:-1]
+
+
+def test_a_round_trip_is_lossless_and_safe_to_repeat(server, tenant, tmp_path):
+    agent = tenant.agent("scout", "blue", 3)
+    first = agent.tool("write", content="Ana Silva works at Orbit Labs", visibility="scope_agent")
+    second = agent.tool("write", content="Orbit Labs uses PostgreSQL", metadata={"tags": ["db"]})
+    gone = agent.tool("write", content="Orbit Labs hides a marzipan vault")
+    agent.tool("manage", op="update", memory_id=second["id"], content="Orbit Labs uses Kafka")
+    for other in (first, gone):
+        agent.tool(
+            "manage", op="link", memory_id=second["id"], target_id=other["id"], kind="extends"
+        )
+    agent.tool("manage", op="delete", memory_id=gone["id"])
+    agent.tool("doc", op="write", collection="notes", doc_id="a", data={"summary": "Grüße"})
+    rule = {"title": "Care", "content": "Ask first", "scope": "tenant", "weight": "high"}
+    agent.tool("keystones_set", op="set", doc_id="care", **rule)
+    said = [user(f"Note {n}", timestamp="2021-03-01T00:20+09:00", id=n) for n in range(23)]
+    server.store(*said, namespace="chat", headers=agent.headers)
+
+    exported = server.cli("export", "--tenant", tenant.name).stdout
+    assert "marzipan" not in exported
+    records = records_of(exported.splitlines())
+    kinds = [record["record"] for record in records]
+    assert (kinds.count("memory"), kinds.count("link"), kinds.count("document")) == (25, 1, 2)
+    assert {"agent", "revision", "mention"} <= set(kinds)
+
+    ledger = Ledger(Database(tmp_path))
+    loaded, again = load(ledger, records), load(ledger, records)
+    assert (len(loaded.memories), loaded.problems) == (25, [])
+    assert (again.memories, again.others, again.present) == ([], 0, len(records))
+    assert records_of(export_lines(ledger.database)) == records
+
+    narrow = records_of(export_lines(ledger.database, tenant.name, "chat"))
+    assert {record["record"] for record in narrow} == {"agent", "document", "memory"}
+    assert "Orbit" not in json.dumps(narrow)
+
+
+@pytest.mark.parametrize(
+    ("record", "named"),
+    [
+        ({"record": "poem"}, "record"),
+        ({"record": "memory", "content": "Nothing else"}, "id"),
+        ({"record": "derivation", "memory_id": "a", "source_id": "b"}, "memory_id"),
+    ],
+)
+def test_a_bad_record_is_reported_by_line(tmp_path, record, named):
+    [(line, problem)] = load(Ledger(Database(tmp_path)), [record]).problems
+    assert (line, problem.split(":")[0]) == (0, named)
+
+
+def test_a_backup_of_a_busy_server_restores(new_server):
+    server = new_server(MEMORY_AUTH="local").start()
+    key = server.key()
+    server.store("The heron nests by the mill")
+    with ThreadPoolExecutor() as pool:
+        backup = pool.submit(server.cli, "backup", "saved")
+        for turn in range(5000):
+            server.store(f"Question {turn}", f"Answer {turn}", wait=False)
+            if backup.done():
+                break
+        backup.result()
+    saved = server.folder / "saved"
+    assert saved.stat().st_mode & 0o077 == 0
+
+    fresh = new_server()
+    (fresh.folder / "cut").write_bytes(saved.read_bytes()[:9000])
+    assert "not a whole" in fresh.cli("restore", "cut", check=False).stderr
+    fresh.cli("restore", saved)
+    assert "holds memories" in fresh.cli("restore", saved, check=False).stderr
+    restored = fresh.start().contents(key)
+    assert restored == server.contents()[: len(restored)]
+    assert len(restored) % 2 == 1  # no request is cut in half
+    assert eventually(lambda: fresh.found("heron", headers=key))[0] == restored[0]
