@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from datetime import UTC, date, datetime
 from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import select
@@ -11,6 +12,7 @@ from memory_server.ledger.tables.memories import revisions
 from memory_server.ledger.transaction import Transaction
 from memory_server.llm import LLM
 from memory_server.records import Memory
+from memory_server.search.dates import periods
 from memory_server.settings import Section
 
 if TYPE_CHECKING:
@@ -114,12 +116,18 @@ def _by_rules(memory: Memory) -> dict[str, Any]:
     # A secret that the title cut in half would no longer be recognised.
     text = redact(memory.content).strip()
     opening = _FIRST_SENTENCE.split(text[:400], 1)[0] or text
+    today = (memory.timestamp if memory.occurred_at else datetime.now(UTC)).date()
     personal = pii_types(text)
     return {
         "memory_type": next((kind for kind, cue in _TYPE_CUES if cue.search(opening)), "fact"),
         "title": shortened(opening),
         "weight": 0.8 if _URGENT.search(opening) else 0.5,
         "summary": None,
+        "dates": [
+            {"start": str(date.fromordinal(days.first)), "end": str(date.fromordinal(days.last))}
+            for days in periods(text, today)[:10]
+            if 0 < days.first <= days.last <= date.max.toordinal()
+        ],
         "contains_pii": bool(personal),
         "pii_types": personal,
     }

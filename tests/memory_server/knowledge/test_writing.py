@@ -32,6 +32,7 @@ def test_infers_only_what_the_caller_left_out(ada):
 
 def test_a_guessed_date_hides_nothing(ada):
     memory = ada.write("The permit deadline was 30 March 2019")
+    assert memory["metadata"]["dates"] == [{"start": "2019-03-30", "end": "2019-03-30"}]
     assert ada.search("permit deadline") == [memory["content"]]
     assert ada.search("permit deadline", valid_at="2001-01-01T00:00:00Z") == [memory["content"]]
 
