@@ -1,6 +1,7 @@
 """An operation: its input, its access check and its logic, defined once for every interface."""
 
 import inspect
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from types import ModuleType
@@ -10,7 +11,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from memory_server.access import Caller
 from memory_server.access.gate import for_tenant
-from memory_server.errors import InvalidArguments, Unauthorized
+from memory_server.errors import InvalidArguments, MemdockError, Unauthorized
+from memory_server.metrics import OPERATIONS
 
 if TYPE_CHECKING:
     from memory_server.host import Host
@@ -65,7 +67,14 @@ class Operation:
         tenant = values.get("tenant_id")
         if caller.kind != "anonymous" and isinstance(tenant, str):
             caller = for_tenant(caller, tenant)
-        return self.logic(host, caller, validate(self.input, values))
+        started, outcome = time.perf_counter(), "ok"
+        try:
+            return self.logic(host, caller, validate(self.input, values))
+        except Exception as error:
+            outcome = error.code if isinstance(error, MemdockError) else MemdockError.code
+            raise
+        finally:
+            OPERATIONS.labels(self.name, outcome).observe(time.perf_counter() - started)
 
 
 def operation(

@@ -108,6 +108,8 @@ class Settings(Section):
         Literal["DEBUG", "INFO", "WARNING", "ERROR"], BeforeValidator(str.upper)
     ] = "INFO"
     """Logs hold no conversation text at any level."""
+    log_format: Annotated[Literal["console", "json"], BeforeValidator(str.lower)] = "console"
+    """`json` writes one object per line."""
 
     _values: Mapping[str, str] = PrivateAttr(default_factory=dict)
 

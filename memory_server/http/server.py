@@ -41,7 +41,7 @@ class _Server(uvicorn.Server):
 
 
 def serve(settings: Settings, *, until_idle: bool = False) -> None:
-    configure_logging(settings.log_level)
+    configure_logging(settings.log_level, settings.log_format)
     # uvicorn raises the signal again once it has stopped; exiting lets the stores close.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     lock = _take_folder(settings)
