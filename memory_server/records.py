@@ -6,6 +6,10 @@ from typing import Any, Literal
 
 Visibility = Literal["scope_agent", "scope_team", "scope_org"]
 
+# The source of a summary in its messages' own sentences. It stays off the feed, and so out of
+# recall, where it would only crowd them out.
+DIGEST = "reflection:digest"
+
 
 @dataclass(frozen=True, slots=True)
 class Audience:
@@ -17,6 +21,7 @@ class Audience:
     visibility: Visibility
     owner: str  # the agent for scope_agent, the fleet for scope_team, else ""
     head: int  # sequence number of its latest change
+    revision: int = 0  # rises when one of its memories or preferences changes in any way
 
     def blank_memory(self, agent_id: str | None = None) -> "Memory":
         """An empty memory that this audience would hold."""
@@ -71,6 +76,7 @@ class Memory:
     predicate: str | None = None
     object_value: str | None = None
     replaced_by: str | None = None  # id of the memory that superseded this one
+    contested: bool = False  # a newer memory was found to disagree; recall looks the pair up
     valid_from: float | None = None
     valid_until: float | None = None
     expires_at: float | None = None

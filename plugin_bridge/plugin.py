@@ -53,3 +53,11 @@ def memdock_doctor() -> dict[str, str]:
 
     host = OpenClaw()
     return problems(host) if host.config_file.exists() else {}
+
+
+@hookimpl(specname="memdock_operations")
+def memdock_operations_of_claw_reflect() -> "list[Operation]":
+    from memory_server.operation import operations_in
+    from plugin_bridge.claw_reflect import routes
+
+    return operations_in(routes)

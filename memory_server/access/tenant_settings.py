@@ -57,6 +57,8 @@ class Chunking(Group):
 
 class Lifecycle(Group):
     lifecycle_automation_enabled: bool = True
+    memory_retention_days: int = Field(30, ge=1, le=36500)
+    """How long a deleted memory can be restored, before it is purged."""
 
 
 class Crystallizer(Group):

@@ -69,7 +69,7 @@ def spoken(messages: Sequence[Message], template: Memory) -> list[Memory]:
 def capture(transaction: Transaction, access: Access, said: Sequence[Memory]) -> Captured:
     """Add what is new among one session's messages, and update those resent with new text."""
     captured = Captured()
-    known = _by_external_id(transaction, access, said)
+    known = by_external_id(transaction, access, said)
     resent = _resent(transaction, said)
     for index, memory in enumerate(said):
         old = known.get(memory.external_id or "")
@@ -91,7 +91,7 @@ def capture(transaction: Transaction, access: Access, said: Sequence[Memory]) ->
     return captured
 
 
-def _by_external_id(
+def by_external_id(
     transaction: Transaction, access: Access, said: Sequence[Memory]
 ) -> dict[str, Memory]:
     where = {"tenant": access.tenant, "namespace": access.namespace}

@@ -20,7 +20,7 @@ from memory_server.ledger.tables.memories import (
     revisions,
 )
 from memory_server.ledger.tables.proposals import proposal_sources, proposals
-from memory_server.records import Memory
+from memory_server.records import DIGEST, Memory
 
 _FREE_TEXT = ("content", "title", "object_value", "source_uri", "metadata")
 # Stores and the index hold these, so a change to one reaches them as a forget and a store.
@@ -80,6 +80,7 @@ class Transaction:
         self.seq = 0  # of its last change, once published
         self._actor, self._run_id, self._options = actor, run_id, redact_json(options)
         self._feed: list[tuple[str, Memory]] = []
+        self._revised: set[int] = set()
         self._audiences: dict[tuple[str, ...], int] = {}
 
     def find(self, statement: Select[Any], values: dict[str, Any] | None = None) -> list[Memory]:
@@ -143,6 +144,7 @@ class Transaction:
         new.audience_id = self.audience_of(new)
         new.content_hash = content_hash(new.content)
         new.updated_at = self.now
+        self._revised |= {old.audience_id, new.audience_id}
         if any(getattr(old, name) != getattr(new, name) for name in _FED):
             new.version += 1
             if old.deleted_at is None:
@@ -188,6 +190,7 @@ class Transaction:
             derived = self.connection.scalars(made).all()
             for memory in self.find(select_memories(memories.c.row.in_(part), LIVE)):
                 self._feed.append(("forget", memory))
+                self.revise(memory.audience_id)
             citing = select(proposal_sources.c.proposal_id).where(
                 proposal_sources.c.memory_row.in_(part)
             )
@@ -195,8 +198,16 @@ class Transaction:
             self.connection.execute(delete(memories).where(memories.c.row.in_(part)))
             self.purge(derived)
 
+    def revise(self, audience_id: int) -> None:
+        """Outdate what any process has cached about an audience."""
+        self._revised.add(audience_id)
+
     def publish(self) -> None:
         """Number the changes while still holding the write lock, so the feed has no gaps."""
+        if self._revised:
+            revised = update(audiences).where(audiences.c.id.in_(self._revised))
+            self.connection.execute(revised.values(revision=audiences.c.revision + 1))
+        self._feed = [entry for entry in self._feed if entry[1].source != DIGEST]
         if not self._feed:
             return
         head = self.connection.execute(_HEAD).scalar_one()

@@ -20,6 +20,7 @@ from memory_server.recall.ask import recall
 from memory_server.recall.context import memories_block, render_context
 from memory_server.recall.filters import Filters
 from memory_server.recall.found import Found
+from memory_server.recall.standing import standing_lines
 
 _RECENT_MESSAGES = 12
 
@@ -93,13 +94,17 @@ def retrieve(host: Host, caller: Caller, request: RetrieveRequest) -> RetrieveRe
         valid_at=request.valid_at.timestamp() if request.valid_at else None,
         session_id=request.session_id if request.only_session else None,
     )
+    audiences = access.audiences()
     asked = replace(query, top_k=query.top_k * 2) if request.shown_since else query
     recalled = recall(
-        host, access.audiences(), asked, filters, store=request.store, fallback=request.fallback
+        host, audiences, asked, filters, store=request.store, fallback=request.fallback
     )
     recalled.items = [f for f in recalled.items if not _is_shown(f, request)][: query.top_k]
     max_chars = request.max_chars or host.settings.context_max_chars
-    context = render_context(recalled.items, query.text, max_chars)
+    standing = (
+        [] if filters else standing_lines(host, access, audiences, query.text, recalled.items)
+    )
+    context = render_context(recalled.items, query.text, max_chars, standing)
     response = RetrieveResponse(
         query=query.text,
         memory_context=context,

@@ -12,6 +12,7 @@ from memory_server.logs import describe
 from memory_server.query import Hit, Query, Ranking
 from memory_server.recall.filters import Filters
 from memory_server.recall.found import Found, Recalled
+from memory_server.recall.updates import newer_first
 from memory_server.records import Audience
 from memory_server.stores.contract import IndexStore, Store
 from memory_server.stores.feed import Feed
@@ -65,7 +66,8 @@ def recall(
     by_rank = (
         sorted(filter(None, tier), key=lambda item: -item.score) for tier in zip_longest(*rankings)
     )
-    return Recalled(list(chain(*by_rank))[: query.top_k], running.label, timings_ms=timings)
+    items = newer_first(host.ledger, list(chain(*by_rank))[: query.top_k], filters, query.top_k)
+    return Recalled(items, running.label, timings_ms=timings)
 
 
 def _from_index(
@@ -90,7 +92,7 @@ def _from_index(
     if starved and only_rows is None:
         ranking = rank(query, ids, filters.rows(host.ledger, ids))
         items = _checked(host, ranking, ids, filters)
-    return items[:wanted], ranking.timings_ms
+    return newer_first(host.ledger, items[:wanted], filters, wanted), ranking.timings_ms
 
 
 def _checked(host: "Host", ranking: Ranking, ids: Sequence[int], filters: Filters) -> list[Found]:

@@ -3,6 +3,7 @@
 import html
 import re
 from collections.abc import Sequence
+from datetime import UTC, datetime
 
 from memory_server.recall.found import Found
 
@@ -60,9 +61,25 @@ def _heading(item: Found, query: str) -> str:
     return f"- {date}{author}: " if author else f"- {date}"
 
 
-def render_context(items: Sequence[Found], query: str, max_chars: int) -> str:
-    """One line per item within `max_chars`. Long items share what the short ones leave."""
+def preference_line(subject: str, sentence: str, stated_at: float) -> str:
+    line = f"standing preference of {subject[:80] or 'the user'}: {sentence}"
+    return (
+        f"- [{datetime.fromtimestamp(stated_at, UTC):%Y-%m-%d}] {' '.join(inert(line).split())}\n"
+    )
+
+
+def render_context(
+    items: Sequence[Found], query: str, max_chars: int, standing: Sequence[str] = ()
+) -> str:
+    """One line per item within `max_chars`. Long items share what the short ones leave.
+
+    The `standing` lines come first, in at most a third of the room if there are items."""
     room = max_chars - len(OPENING) - len(CLOSING)
+    preferences, allowed = "", room // 3 if items else room
+    for line in standing:
+        if len(preferences) + len(line) <= allowed:
+            preferences += line
+    room -= len(preferences)
     shown: list[tuple[str, str]] = []
     least = 0
     for item in items:
@@ -72,7 +89,7 @@ def render_context(items: Sequence[Found], query: str, max_chars: int) -> str:
             break
         least += len(heading) + 1 + min(len(text), _SHORTEST_EXCERPT)
         shown.append((heading, text))
-    if not shown:
+    if not shown and not preferences:
         return ""
     room -= sum(len(heading) + 1 for heading, _ in shown)
     lines = {}
@@ -82,4 +99,4 @@ def render_context(items: Sequence[Found], query: str, max_chars: int) -> str:
         text = excerpt(text, query, room // (len(shown) - done))
         room -= len(text)
         lines[index] = f"{heading}{text}\n"
-    return OPENING + "".join(lines[index] for index in sorted(lines)) + CLOSING
+    return OPENING + preferences + "".join(lines[index] for index in sorted(lines)) + CLOSING

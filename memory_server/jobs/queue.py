@@ -1,0 +1,163 @@
+"""Submitting jobs, and the service that runs them."""
+
+import logging
+import sys
+import threading
+import time
+from typing import TYPE_CHECKING, Self
+from weakref import WeakKeyDictionary
+
+from memory_server.host import Host
+from memory_server.jobs.records import IS_UNFINISHED, UNFINISHED, Job, add_job, find_jobs, job_by_id
+from memory_server.jobs.runner import attempt
+from memory_server.jobs.schedules import crontab, drop_idle_jobs, due_jobs
+from memory_server.logs import describe
+from memory_server.reflection.settings import ReflectionSettings
+from memory_server.reflection.stages import JobType
+
+if TYPE_CHECKING:
+    from memory_server.jobs.durable import Durable
+
+log = logging.getLogger(__name__)
+
+LAUNCH_AFTER_SECONDS = 60  # a server that is asked for no job starts at no cost
+TEND_SECONDS = 3
+# A request gives up the interpreter at each query. By default a busy job would keep it for 5 ms.
+SWITCH_SECONDS = 0.0002
+
+_services: "WeakKeyDictionary[Host, JobService]" = WeakKeyDictionary()
+
+
+def submit(host: Host, job: Job, wait_seconds: float = 0) -> Job:
+    """Returns the job as it stands after the wait. A command with no server runs it itself."""
+    service = _services.get(host)
+    if service is None and host.database.shared:
+        with JobService(host, eager=True, schedules=False):  # to take its turn among the workers
+            return submit(host, job, sys.maxsize)
+    add_job(host.database, job)
+    if service is None:
+        attempt(host, job.id, retries=0, stopping=threading.Event())
+    else:
+        service.wake()
+    end, pause = time.monotonic() + wait_seconds, 0.01
+    while (job := job_by_id(host.database, job.id) or job).status in UNFINISHED:
+        if job.failures or time.monotonic() >= end:
+            break
+        time.sleep(pause := min(pause * 1.3, 0.25))
+    return job
+
+
+def problems(host: Host) -> dict[str, str]:
+    service = _services.get(host)
+    return {"jobs": service.problem} if service and service.problem else {}
+
+
+class JobService:
+    """One thread owns the queue, so that no request waits for it to launch."""
+
+    def __init__(self, host: Host, *, eager: bool = False, schedules: bool = True) -> None:
+        self.problem: str | None = None
+        self._host, self._eager, self._schedules = host, eager, schedules
+        self._settings = host.settings.section(ReflectionSettings)
+        self._woken = threading.Event()
+        self._queued: set[tuple[str, int]] = set()
+        self._may_have_lost_one = not host.database.shared  # that is still marked as running
+        self._stopping = threading.Event()
+        self._working = threading.Condition()
+        self._attempts = 0
+        self._durable: Durable | None = None
+        self._thread = threading.Thread(target=self._run, name="jobs", daemon=True)
+
+    def __enter__(self) -> Self:
+        _services[self._host] = self
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        del _services[self._host]
+        self._stopping.set()
+        self.wake()
+        self._thread.join(10)
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    def _run(self) -> None:
+        started = time.monotonic()
+        while not self._stopping.is_set():
+            self._woken.clear()
+            try:
+                due = self._settings.scheduled and time.monotonic() - started > LAUNCH_AFTER_SECONDS
+                self._tend(launch=self._eager or due)
+                self.problem = None
+            except Exception as error:
+                if not self.problem and not self._stopping.is_set():
+                    log.warning("The job queue waits and will try again: %s", describe(error))
+                self.problem = describe(error)
+            self._woken.wait(TEND_SECONDS)
+        if self._durable:
+            with self._working:
+                self._working.wait_for(lambda: not self._attempts, 5)
+            self._durable.close()
+
+    def _tend(self, launch: bool) -> None:
+        """The ledger has each job first, so one that a crash kept from the queue is found."""
+        unfinished = find_jobs(self._host.database, IS_UNFINISHED)
+        if not (launch or unfinished or self._durable):
+            return
+        durable = self._queue()
+        for job in reversed(unfinished):
+            idle = job.status == "pending" or self._may_have_lost_one
+            if idle and (job.id, job.starts) not in self._queued:
+                durable.enqueue(job, self._settings.retry_seconds * job.failures or None)
+                self._queued.add((job.id, job.starts))
+        self._queued &= {(job.id, job.starts) for job in unfinished}
+        self._may_have_lost_one = False
+        if self._host.database.shared:
+            durable.adopt_orphans()
+        if unfinished:
+            durable.wake()
+
+    def _queue(self) -> "Durable":
+        if self._durable is None:
+            from memory_server.jobs.durable import Durable
+
+            durable = Durable(self._host.database, self._work, self._sweep)
+            try:
+                durable.launch()
+                missed = durable.follow(crontab(self._settings)) if self._schedules else []
+                durable.drop_old_records()
+            except BaseException:
+                durable.close()
+                raise
+            self._durable = durable
+            for job_type in ["nightly"] if "nightly" in missed else missed:
+                self._sweep(job_type)  # type: ignore[arg-type]
+        return self._durable
+
+    def _sweep(self, job_type: JobType) -> None:
+        for job in due_jobs(self._host, job_type):
+            add_job(self._host.database, job)
+        self.wake()
+        if job_type == "nightly":
+            drop_idle_jobs(self._host)
+            if self._durable:
+                self._durable.drop_old_records()
+
+    def _work(self, job_id: str) -> None:
+        with self._working:
+            self._attempts += 1
+            sys.setswitchinterval(SWITCH_SECONDS)
+        try:
+            attempt(self._host, job_id, self._settings.retries, self._stopping)
+        except Exception as error:  # the database is down, so the job's state was not recorded
+            log.warning("Job %s could not be recorded: %s", job_id, describe(error))
+            self._may_have_lost_one = True
+            self._queued.clear()
+        finally:
+            with self._working:
+                self._attempts -= 1
+                if not self._attempts:
+                    sys.setswitchinterval(0.005)
+                self._working.notify_all()
+            self.wake()

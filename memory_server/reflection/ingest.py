@@ -1,0 +1,75 @@
+"""Writing a batch of raw memories under the caller's own ids."""
+
+from typing import Annotated, get_args
+
+from pydantic import Field, JsonValue
+
+from memory_server.access import Caller
+from memory_server.capture.conversation import by_external_id, capture, clean_text
+from memory_server.errors import Forbidden, InvalidArguments
+from memory_server.fields import Moment, Name, OptionalName
+from memory_server.host import Host
+from memory_server.operation import Arguments, operation
+from memory_server.records import Memory
+from memory_server.tools.shapes import WritableType
+
+MOST_MEMORIES = 10_000
+
+
+class RawMemory(Arguments):
+    id: Name
+    content: str = Field(min_length=1, max_length=65_536)
+    agent_id: OptionalName = None
+    memory_type: Name = "message"
+    metadata: dict[str, JsonValue] = Field(default_factory=dict)
+    """`session_id`, `role` and `decay_policy` are understood."""
+    tags: list[Annotated[str, Field(max_length=200)]] = Field(default_factory=list, max_length=100)
+    created_at: Moment | None = None
+
+
+class IngestRequest(Arguments):
+    agent_id: Name
+    memories: list[RawMemory] = Field(max_length=MOST_MEMORIES)
+    namespace: OptionalName = None
+
+
+@operation("POST /api/v1/reflect/memories")
+def ingest_memories(host: Host, caller: Caller, request: IngestRequest) -> dict[str, int]:
+    """Add memories, or update those whose ids are known. New text is reflected on afresh."""
+    access = host.access(caller, request.namespace, request.agent_id).enrolled()
+    if access.agent_id != request.agent_id and caller.kind != "read_only":
+        raise Forbidden("This key is bound to another agent")
+    batch = []
+    for number, raw in enumerate(request.memories):
+        if raw.agent_id not in (None, request.agent_id):
+            raise InvalidArguments(f"memories.{number}.agent_id: differs from the batch's")
+        if not (content := clean_text(raw.content)):
+            raise InvalidArguments(f"memories.{number}.content: holds no text to keep")
+        role, session = raw.metadata.get("role"), raw.metadata.get("session_id")
+        role = {"tool_output": "tool", "reasoning_trace": "assistant"}.get(raw.memory_type, role)
+        offset = raw.created_at and raw.created_at.utcoffset()
+        memory = Memory(
+            content=content,
+            external_id=raw.id,
+            tenant=access.tenant,
+            namespace=access.namespace,
+            fleet_id=access.home_fleet,
+            agent_id=access.agent_id,
+            role=str(role) if role in ("user", "assistant", "tool") else None,
+            session_id=str(session)[:512] if session else None,
+            memory_type=raw.memory_type if raw.memory_type in get_args(WritableType) else "episode",
+            metadata={**raw.metadata, "tags": raw.tags, "kind": raw.memory_type},
+            occurred_at=raw.created_at.timestamp() if raw.created_at else 0,
+            utc_offset=int(offset.total_seconds()) if offset else 0,
+        )
+        access.require("write", memory)
+        batch.append(memory)
+    with host.ledger.write(actor=access.agent_id) as transaction:
+        capture(transaction, access, batch)
+        resent = {memory.external_id: memory for memory in batch if not memory.row}
+        for old in by_external_id(transaction, access, list(resent.values())).values():
+            new = resent[old.external_id]
+            if (old.metadata, old.memory_type) != (new.metadata, new.memory_type):
+                access.require("update", old)
+                transaction.update(old, "edit", metadata=new.metadata, memory_type=new.memory_type)
+    return {"upserted": len(batch)}

@@ -1,0 +1,67 @@
+"""What a stage is given: one audience, a clock, and what the run has planned so far."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from memory_server.access.tenant_settings import TenantSettings
+from memory_server.errors import Unavailable
+from memory_server.host import Host
+from memory_server.llm import LLM
+from memory_server.records import Audience, Memory
+from memory_server.reflection.scoring import (
+    Score,
+    Scores,
+    appraise,
+    assess,
+    rows_in_conflict,
+    stored_scores,
+)
+from memory_server.reflection.settings import ReflectionSettings
+
+SOURCE = "reflection"  # how the `source` of every memory that reflection writes begins
+
+
+@dataclass
+class Run:
+    host: Host
+    audience: Audience
+    settings: ReflectionSettings
+    tenant: TenantSettings
+    now: float
+    dry: bool
+    checkpoint: Callable[[], None]  # raises if the job is to stop
+    llm: LLM | None = None  # set while a stage may use it
+
+    # A dry run writes nothing, so stages read these beside the ledger.
+    planned_scores: dict[int, Score] = field(default_factory=dict)
+    retired: set[int] = field(default_factory=set)
+    contested: set[int] = field(default_factory=set)
+    summarised: set[int] = field(default_factory=set)
+    proposed: list[set[int]] = field(default_factory=list)
+    looked_for_patterns: bool = False
+    judged: set[tuple[int, int]] = field(default_factory=set)
+
+    def scores(self, batch: Sequence[Memory]) -> dict[int, Score]:
+        stored = stored_scores(self.host.database, batch)
+        return {
+            m.row: self.planned_scores.get(m.row) or stored.get(m.row) or appraise(m) for m in batch
+        }
+
+    def assessed(self, batch: Sequence[Memory]) -> Iterator[tuple[Memory, Score, Scores, bool]]:
+        """Each with its scores, and whether it is in an open conflict."""
+        stored, conflicts = self.scores(batch), rows_in_conflict(self.host.database, batch)
+        for memory in batch:
+            score = stored[memory.row]
+            disputed = memory.row in conflicts or memory.row in self.contested
+            yield memory, score, assess(memory, score, disputed, self.now, self.settings), disputed
+
+    def wait_for_index(self) -> None:
+        while not self.host.index.wait(self.audience.head, 0.5):
+            self.checkpoint()
+            if problem := self.host.index.problems().get("index_keywords"):
+                raise Unavailable(f"The search index is not working: {problem}")
+
+
+def is_original(memory: Memory) -> bool:
+    """Reflection does not reflect on what it wrote itself."""
+    return not (memory.source or "").startswith(SOURCE)

@@ -1,0 +1,110 @@
+"""Collapsing duplicates and flagging contradictions."""
+
+from collections.abc import Iterator, Sequence
+
+from sqlalchemy import select
+
+from memory_server import knowledge
+from memory_server.knowledge import Verdict
+from memory_server.knowledge.pairs import CONFLICTS
+from memory_server.ledger.tables.knowledge import pairs
+from memory_server.proposals import Proposal
+from memory_server.records import Memory
+from memory_server.reflection.changes import Change, Collapse, Contest, Propose
+from memory_server.reflection.run import Run, is_original
+
+SURELY_CHANGED = 0.8
+CONFLICT_CHOICES = ("keep_newer", "keep_older", "keep_both", "merge", "discard_both")
+DUPLICATE_CHOICES = ("keep_newer", "keep_older", "merge")
+
+
+def compare(run: Run, batch: Sequence[Memory]) -> Iterator[Change]:
+    run.wait_for_index()
+    candidates = knowledge.similar_pairs(run.host, [m for m in batch if m.row not in run.retired])
+    verdicts = knowledge.judge_pairs(run.host, candidates, run.llm, remember=not run.dry)
+    related = [
+        (older, newer, verdict)
+        for (older, newer), verdict in zip(candidates, verdicts, strict=True)
+        if verdict.kind != "distinct" and (older.row, newer.row) not in run.judged
+    ]
+    ids = [knowledge.pair_id(older, newer) for older, newer, _ in related]
+    known = select(pairs.c.id, pairs.c.state).where(pairs.c.id.in_(ids))
+    states = {row.id: row.state for row in run.host.database.read(known)}
+    # Duplicates first and oldest first, so that a chain of repeats ends in its newest.
+    related.sort(key=lambda each: (each[2].kind != "duplicate", each[0].occurred_at, each[0].row))
+    for older, newer, verdict in related:
+        state = states.get(knowledge.pair_id(older, newer))
+        if state == "resolved" or not run.retired.isdisjoint((older.row, newer.row)):
+            continue
+        run.judged.add((older.row, newer.row))
+        if verdict.kind not in CONFLICTS:
+            yield from _duplicate(run, older, newer, verdict)
+        elif verdict.confidence >= run.settings.contradiction_threshold and not (
+            state == "open" and older.contested
+        ):
+            yield from _conflict(run, older, newer, verdict)
+
+
+def _duplicate(run: Run, older: Memory, newer: Memory, verdict: Verdict) -> Iterator[Change]:
+    if not _interchangeable(older, newer):
+        return
+    trusted = verdict.mode == "rules" or run.tenant.crystallizer.auto_crystallize
+    if not trusted or verdict.confidence < run.settings.duplicate_similarity_threshold:
+        yield _proposal(
+            older, newer, verdict, "duplicate", "These may say the same", DUPLICATE_CHOICES
+        )
+        return
+    run.retired.add(older.row)
+    old = run.scores([older, newer])
+    kept = old[newer.row]
+    confirmations = kept.confirmations + old[older.row].confirmations + 1
+    score = run.planned_scores[newer.row] = kept._replace(confirmations=confirmations)
+    detail = {
+        "before": {"confirmations": kept.confirmations},
+        "after": {"confirmations": confirmations},
+    }
+    yield Collapse("duplicate", older, [newer], verdict.confidence, detail, score)
+
+
+def _interchangeable(older: Memory, newer: Memory) -> bool:
+    """The same words can belong to two tasks, two tickets or two agents' records."""
+
+    def marks(memory: Memory) -> tuple[object, ...]:
+        own = {k: v for k, v in memory.metadata.items() if k not in _INCIDENTAL}
+        return memory.agent_id, memory.memory_type, memory.source_uri, memory.title, own
+
+    settled = {older.status, newer.status} <= {"active", "archived"}
+    return settled and not older.pinned and is_original(newer) and marks(older) == marks(newer)
+
+
+_INCIDENTAL = ("session_id", "tags", "batch_id")
+
+
+def _conflict(run: Run, older: Memory, newer: Memory, verdict: Verdict) -> Iterator[Change]:
+    run.contested |= {older.row, newer.row}
+    detail = {
+        "pair": knowledge.pair_id(older, newer),
+        "verdict": verdict.kind,
+        "mode": verdict.mode,
+    }
+    yield Contest("contradiction", older, [newer], verdict.confidence, detail, verdict=verdict)
+    if verdict.kind == "contradiction" or verdict.confidence < SURELY_CHANGED:
+        yield _proposal(
+            older, newer, verdict, "contradiction", "Which of these holds?", CONFLICT_CHOICES
+        )
+
+
+def _proposal(
+    older: Memory, newer: Memory, verdict: Verdict, source: str, title: str, choices: Sequence[str]
+) -> Propose:
+    proposal = Proposal(
+        audience_id=older.audience_id,
+        source=source,
+        key=knowledge.pair_id(older, newer),
+        kind="pair",
+        title=title,
+        payload={"kind": verdict.kind, "confidence": verdict.confidence},
+        choices=choices,
+        sources=(older, newer),
+    )
+    return Propose("proposal", older, [newer], verdict.confidence, text=title, proposal=proposal)

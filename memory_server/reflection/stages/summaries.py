@@ -1,0 +1,145 @@
+"""Summaries of sessions, added beside the messages that they cite."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from pydantic import BaseModel
+from sqlalchemy import exists
+
+from memory_server.ledger.rows import LIVE, chunks, select_memories
+from memory_server.ledger.tables.memories import derivations, memories
+from memory_server.records import DIGEST, Memory
+from memory_server.reflection.changes import Change, Derive
+from memory_server.reflection.prompts import ask
+from memory_server.reflection.run import SOURCE, Run
+from memory_server.reflection.sentences import sentences
+from memory_server.search.terms import text_terms
+
+MOST_MESSAGES = 50
+MOST_SENTENCES = 5
+MOST_FACTS = 10
+LEAST_CHARS = 120
+_PLEASANTRY = re.compile(r"\?|？|\b(?:thanks?|sorry|hello|hey|wow|glad|sounds)\b", re.IGNORECASE)
+
+_TASK = """\
+Summarise this conversation in at most five sentences, in its own language. Keep names, numbers and
+dates exact, say who said what, and add nothing. Then list the lasting facts that a person stated,
+each as one sentence that stands alone, with the numbers of the entries that state it. An
+assistant's guess is not a fact. Give up to five topics of a word or two."""
+
+_made = memories.alias()
+# A summary that someone deleted or undid counts too, so that it is not made again.
+_SUMMARISED = exists().where(
+    derivations.c.source_row == memories.c.row,
+    _made.c.row == derivations.c.memory_row,
+    _made.c.memory_type == "summary",
+)
+
+
+class _Fact(BaseModel):
+    text: str
+    entries: list[int]
+
+
+class _Summary(BaseModel):
+    summary: str
+    facts: list[_Fact] = []
+    topics: list[str] = []
+
+
+def summarise(run: Run, batch: Sequence[Memory]) -> Iterator[Change]:
+    positions = defaultdict(list)
+    for memory in batch:
+        if memory.session_id and memory.memory_type == "episode":
+            positions[memory.session_id, memory.agent_id].append(memory.position)
+    for (session, agent), touched in positions.items():
+        near = select_memories(
+            memories.c.audience_id == run.audience.id,
+            memories.c.session_id == session,
+            memories.c.position.between(min(touched) - MOST_MESSAGES, max(touched) + MOST_MESSAGES),
+            LIVE,
+            ~_SUMMARISED,
+        )
+        waiting = [
+            m
+            for m in run.host.ledger.find(near.order_by(memories.c.position))
+            if (m.memory_type, m.agent_id) == ("episode", agent)
+            and m.role != "tool"
+            and m.status != "outdated"
+            and m.expires_at is None
+            and not (m.row in run.summarised or m.row in run.retired)
+        ]
+        for part in chunks(waiting, MOST_MESSAGES):
+            enough = len(part) >= run.settings.summary_min_messages
+            size = sum(len(memory.content) for memory in part)
+            if enough and size >= LEAST_CHARS and part[0].position <= max(touched):
+                run.summarised.update(memory.row for memory in part)
+                yield from _summary(run, part, size)
+
+
+def _summary(run: Run, part: Sequence[Memory], size: int) -> Iterator[Change]:
+    reply = ask(run, _TASK, part, _Summary, chars=800)
+    session: dict[str, object] = {"session_id": part[0].session_id}
+    if reply is None or not 0 < len(reply.summary.strip()) < size:
+        if digest := _digest(part, size):
+            yield _derived(run, "summary", digest, part, DIGEST, session)
+        return
+    tags = [topic[:50] for topic in reply.topics[:5]]
+    yield _derived(run, "summary", reply.summary, part, SOURCE, {**session, "tags": tags})
+    for fact in reply.facts[:MOST_FACTS]:
+        cited = [part[number] for number in sorted(set(fact.entries)) if 0 <= number < len(part)]
+        if fact.text.strip() and any(memory.role != "assistant" for memory in cited):
+            yield _derived(run, "fact", fact.text[:1000], cited, SOURCE, {})
+
+
+def _digest(part: Sequence[Memory], size: int) -> str:
+    """The sentences that best cover what the session keeps coming back to, word for word."""
+    said = [
+        (memory, sentence, terms)
+        for memory in part
+        for sentence in sentences(memory.content[:2000])
+        if len(terms := set(text_terms(sentence))) >= 2 and not _PLEASANTRY.search(sentence)
+    ]
+    frequency = Counter(term for _, _, terms in said for term in terms)
+
+    def worth(at: int) -> float:
+        memory, _, terms = said[at]
+        own = 0.6 if memory.role == "assistant" else 1
+        return float(own * sum(frequency[term] for term in terms) / (len(terms) + 4) ** 0.5)
+
+    chosen: list[int] = []
+    room = size * 0.3
+    while room > 0 and len(chosen) < min(MOST_SENTENCES, len(said)):
+        best = max((at for at in range(len(said)) if at not in chosen), key=worth)
+        chosen.append(best)
+        room -= len(said[best][1])
+        for term in said[best][2]:
+            frequency[term] = 0
+    lines = (said[at][:2] for at in sorted(chosen))
+    return "\n".join(f"{m.author}: {text}" if m.author else text for m, text in lines)
+
+
+def _derived(
+    run: Run,
+    kind: str,
+    text: str,
+    sources: Sequence[Memory],
+    source: str,
+    metadata: dict[str, object],
+) -> Derive:
+    last = sources[-1]
+    new = replace(
+        run.audience.blank_memory(last.agent_id),
+        content=text.strip(),
+        memory_type=kind,
+        source=source,
+        confidence=0.6,
+        occurred_at=last.occurred_at,
+        valid_from=last.occurred_at,
+        utc_offset=last.utc_offset,
+        metadata=metadata,
+    )
+    detail = {"mode": "rules" if source == DIGEST else "llm"}
+    return Derive(kind, sources[0], sources[1:], detail=detail, text=new.content, new=new)

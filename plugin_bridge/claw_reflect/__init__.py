@@ -1,0 +1,1 @@
+"""claw-reflect's routes, where their shapes differ from our own."""

@@ -1,0 +1,184 @@
+"""The stages with a scripted model, and the jobs that its failures and delays make visible."""
+
+import json
+import threading
+
+import pytest
+
+from memory_server.ledger.tables.reflection import jobs, journal
+from tests.reflecting import SESSION, Agent
+from tests.scripted_llm import ScriptedLLM, Status
+from tests.server import Server, eventually
+
+PAIRS, SUMMARY, PREFERENCES, RATE = "compare pairs", "Summarise this", "lasting pref", "Rate how"
+EMPTY = {"verdicts": [], "preferences": [], "ratings": [], "summary": "", "worth_a_note": False}
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory, cached_model):
+    with ScriptedLLM() as llm:
+        settings = {"MEMORY_REFLECT_RETRY_SECONDS": "0", "MEMORY_REFLECT_RETRIES": "1"}
+        settings |= {"MEMORY_REFLECT_LLM_CALLS_PER_RUN": "8", "MEMORY_LLM_MAX_RETRIES": "0"}
+        settings |= {"MEMORY_LOG_FORMAT": "json", **llm.env()}
+        server = Server(tmp_path_factory.mktemp("llm"), **settings).start()
+        yield server, llm
+        server.stop()
+
+
+@pytest.fixture
+def llm(running):
+    running[1].reset()
+    running[1].default = EMPTY
+    return running[1]
+
+
+@pytest.fixture
+def agent(running):
+    return Agent(running[0])
+
+
+@pytest.fixture
+def held(llm):
+    """The model does not answer until this is set."""
+    release = threading.Event()
+    llm.default = lambda request: release.wait(60) and EMPTY
+    yield release
+    release.set()
+
+
+def verdict(kind, confidence=0.95):
+    return {"verdicts": [{"pair": 0, "kind": kind, "confidence": confidence}]}
+
+
+def test_a_pair_is_asked_about_once_whatever_its_age_and_types(agent, llm):
+    llm.on(PAIRS, verdict("changed"))
+    agent.ingest("The payments team ships releases by hand every week", age=400, memory_type="task")
+    agent.ingest("The payments team ships releases through a pipeline")
+    for rescan in (False, False, True):
+        agent.reflect(rescan=rescan)
+    assert len(llm.asked(PAIRS)) == 1
+    assert [each["mode"] for each in agent.profile("/contradictions")] == ["llm"]
+    assert "pipeline" in agent.found("payments team ships releases by hand")[0]
+
+
+def test_a_guessed_duplicate_waits_for_review_and_a_merge_needs_its_text(agent, llm):
+    llm.on(PAIRS, verdict("duplicate"))
+    agent.ingest("The spare key is kept under the fern", age=2)
+    agent.ingest("Under the fern is where the spare key lives")
+    agent.reflect()
+    [proposal] = agent.proposals()
+    path = f"/api/v1/proposals/{proposal['id']}/accept"
+    assert agent.send("POST", path, {"choice": "merge"}).status_code == 422
+    assert len(agent.found("spare key")) == 2
+    agent.call("POST", path)
+    assert agent.found("spare key") == ["Under the fern is where the spare key lives"]
+
+
+def test_summaries_and_facts_stand_beside_their_sources(agent, llm):
+    facts = [
+        {"text": "Marta owns the runbook", "entries": [2]},
+        {"text": "Made up", "entries": [9]},
+    ]
+    llm.on(SUMMARY, {"summary": "Billing moves to Frankfurt.", "facts": facts})
+    ids = agent.say(*SESSION)
+    agent.reflect()
+    made = {"Billing moves to Frankfurt.", "Marta owns the runbook"}
+    assert set(agent.memories()) == {*SESSION, *made}
+    assert "Marta owns the runbook" in agent.found("who owns the runbook?")
+    calls = len(llm.requests)
+    assert (agent.reflect()["memories_updated"], len(llm.requests)) == (0, calls)
+    agent.forget(ids[2])
+    assert made.isdisjoint(agent.memories())
+
+
+def test_an_unusable_reply_falls_back_to_the_rules(agent, llm):
+    llm.on(SUMMARY, "I cannot help with that")
+    agent.say(*SESSION)
+    [result] = agent.job(agent.reflect("summarise")["id"])["results"]
+    assert (result["result_type"], result["output"]["mode"]) == ("summary", "rules")
+
+
+def test_only_a_confident_preference_is_kept_and_it_cites_its_own_message(agent, llm):
+    def found(entry, key, confidence):
+        return {"entry": entry, "key": key, "value": "v", "sentence": "s", "confidence": confidence}
+
+    llm.on(
+        PREFERENCES,
+        {"preferences": [found(1, "seat", 0.9), found(0, "meal", 0.2), found(7, "x", 1)]},
+    )
+    llm.on(RATE, {"ratings": [{"entry": 1, "importance": 0.9}]})
+    ids = agent.say("Booked the flight", "Aisle for me, every time")
+    agent.reflect()
+    assert {k: v["source_memory_ids"] for k, v in agent.preferences().items()} == {"seat": ids[1:]}
+    assert agent.memories()["Aisle for me, every time"]["importance_score"] == 0.9
+
+
+def test_a_dry_run_asks_nothing(agent, llm):
+    agent.say(*SESSION, "Call me Sam")
+    counts = agent.preview()["counts"]
+    assert (counts["preference"], counts["left_for_llm"], llm.requests) == (1, 5, [])
+
+
+def test_a_run_keeps_to_its_budget_and_the_next_carries_on(agent, llm):
+    agent.say(*(f"Note {number}" for number in range(10)))
+    assert agent.reflect("extract", batch_size=1)["counts"]["left_for_llm"] == 2
+    assert len(llm.requests) == 8
+    assert "left_for_llm" not in agent.reflect("extract", batch_size=1)["counts"]
+    assert len(llm.requests) == 10
+
+
+def test_no_prompt_or_record_holds_a_secret_or_another_namespace(agent, llm):
+    token = "Zx81" * 10
+    Agent(agent.server).say("My dog is a beagle called Fennel")
+    agent.ingest(f"My dog is a collie. export DEMO_API_TOKEN={token}")
+    agent.say("I prefer collie puppies")
+    agent.reflect()
+    shown = "".join(request.text for request in llm.requests)
+    assert "collie" in shown and "beagle" not in shown and token not in shown
+    database = agent.server.ledger().database
+    assert "collie" not in str([database.read(table.select()) for table in (jobs, journal)])
+    holding = {path.name for path in agent.server.files_holding("collie") if hasattr(path, "name")}
+    assert not holding & {"jobs.sqlite", "server.log"}
+
+
+def test_an_outage_fails_the_job_after_the_rules_have_run(agent, llm):
+    llm.default = Status(503, "the fern secret")
+    agent.say("Call me Sam", "Booked the flight")
+    job = agent.until(agent.start()["id"], "failed")
+    assert job["failures"] == 2 and "503" in job["error_message"]
+    assert agent.preferences()["name"]["value"] == "Sam"
+    logged = [json.loads(line) for line in agent.server.log_file.read_text().splitlines()]
+    assert any(job["id"] in entry["message"] and entry["level"] == "WARNING" for entry in logged)
+    llm.reset()
+    llm.default = EMPTY
+    agent.reflect()
+    assert llm.asked("Booked the flight")
+
+
+def test_jobs_of_one_namespace_take_turns_and_can_be_cancelled(agent, llm, held):
+    agent.say("Booked the flight", "Packed the bags")
+    first = agent.start("extract", batch_size=1)
+    eventually(lambda: llm.requests)
+    second, elsewhere = agent.start("score"), Agent(agent.server)
+    elsewhere.reflect()
+    assert agent.job(second["id"])["job"]["status"] == "pending"
+    assert agent.send("POST", f"/api/v1/jobs/{first['id']}/undo").status_code == 409
+
+    assert agent.call("DELETE", f"/api/v1/jobs/{first['id']}")["status"] == "canceled"
+    held.set()
+    agent.until(second["id"], "completed")
+    assert agent.job(first["id"])["job"]["status"] == "canceled"
+    assert len(llm.asked(PREFERENCES)) == 1
+
+
+def test_a_job_resumes_after_a_kill(agent, llm, held):
+    llm.queue(EMPTY)
+    agent.say("Call me Sam", "Booked the flight", "Packed the bags")
+    job = agent.start("extract", batch_size=1)
+    eventually(lambda: llm.asked("Packed the bags"))
+    agent.server.kill()
+    held.set()
+    agent.server.start()
+    agent.until(job["id"], "completed")
+    assert len(llm.asked("Booked the flight")) == 1
+    assert agent.preferences()["name"]["confirmation_count"] == 1
