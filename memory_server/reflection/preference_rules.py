@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from memory_server.reflection.preferences import Category, Stated
 from memory_server.reflection.sentences import sentences
-from memory_server.search.stopwords import STOP_WORDS
+from memory_server.search.lexicon import STOP_WORDS
 from memory_server.search.terms import split_words
 
 PASTED_CHARS = 800  # past this, only the first and last sentence are surely the user's own
