@@ -18,7 +18,7 @@ SECTIONS = [module.name for module in pkgutil.iter_modules(section_modules.__pat
 
 def bench_speed(
     sections: Annotated[
-        list[str] | None, typer.Argument(help=f"Some of {', '.join(SECTIONS)}. Defaults to all.")
+        list[str] | None, typer.Argument(help=f"Some of {', '.join(SECTIONS)}.")
     ] = None,
     prepare: Annotated[
         bool, typer.Option("--prepare", help="Only build and cache the corpora; time nothing.")
@@ -38,6 +38,8 @@ def bench_speed(
         raise SetupError(f"There is no section {unknown[0]!r}. Choose from {', '.join(SECTIONS)}.")
     try:
         from baselines.speed import run
+
+        names = names if sections else list(filter(run.in_a_whole_run, names))
     except ModuleNotFoundError as error:
         raise SetupError(f"This needs {error.name}, from Memdock's `baselines` extra") from None
     from baselines.bench.scratch import wait_for_model

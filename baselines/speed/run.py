@@ -37,6 +37,10 @@ def _module(name: str) -> ModuleType:
     return import_module(f"baselines.speed.sections.{name}")
 
 
+def in_a_whole_run(name: str) -> bool:
+    return not getattr(_module(name), "ONLY_BY_NAME", False)
+
+
 def prepare(lab: Lab, names: Sequence[str]) -> None:
     for name in names:
         if step := getattr(_module(name), "prepare", None):

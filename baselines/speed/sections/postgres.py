@@ -20,6 +20,7 @@ from memory_server.ledger import Database
 from memory_server.ledger.engines import postgres_engines
 
 SIZE, CLIENTS, SECONDS = 10_000, 8, 5
+ONLY_BY_NAME = True
 
 
 def prepare(lab: Lab) -> None:

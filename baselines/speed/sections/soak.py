@@ -9,6 +9,7 @@ from baselines.speed.lab import Lab
 from baselines.speed.server import Client, Server
 
 SIZE, CLIENTS, SECONDS, SAMPLES = 10_000, 64, 600, 50
+ONLY_BY_NAME = True
 
 
 def prepare(lab: Lab) -> None:
