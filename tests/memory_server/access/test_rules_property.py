@@ -124,6 +124,10 @@ class World:
     def visible(self, actor):
         return [note for note in self.notes if reads(actor, note) and not note.deleted]
 
+    def pick(self, actor):
+        """Often one that the actor can see, or nearly every attempt would be refused."""
+        return self.random.choice(self.random.choice((self.visible(actor), None)) or self.notes)
+
     def known(self, items):
         """Insights, outcomes and rules are not modelled, only searched for leaks."""
         return {item["id"] for item in items} & {note.id for note in self.notes}
@@ -149,13 +153,13 @@ class World:
             self.notes.append(replace(note, id=result["id"]))
 
     def read(self, actor):
-        note = self.random.choice(self.notes)
+        note = self.pick(actor)
         for op in ("read", "lineage"):
             result = self.call(actor, "memory_manage", op=op, memory_id=note.id)
             assert bool(result) == (note in self.visible(actor)), (actor, note)
 
     def change(self, actor):
-        note = self.random.choice(self.notes)
+        note = self.pick(actor)
         op = self.random.choice(("update", "update", "transition", "delete", "bulk", "forget"))
         if note.deleted and self.random.random() < 0.7:
             op = "restore"
@@ -189,7 +193,7 @@ class World:
         return self.call(actor, "memory_manage", op=op, memory_id=note.id, **values)
 
     def link(self, actor):
-        source, target = self.random.choice(self.notes), self.random.choice(self.notes)
+        source, target = self.pick(actor), self.pick(actor)
         if source is not target:
             ends = (source, target)
             allowed = may(actor, "transition", source) and all(
@@ -197,9 +201,12 @@ class World:
             )
             result = self.manage(actor, "link", source, target_id=target.id, kind="extends")
             assert bool(result) == allowed, (actor, ends)
+            for other in self.random.sample(self.actors, 4) if result else ():
+                for end in ends:
+                    self.manage(other, "lineage", end)
 
     def search(self, actor):
-        note = self.random.choice(self.notes)
+        note = self.pick(actor)
         expected = note in self.visible(actor)
         fleets = self.random.choice((None, None, ["red"], ["blue"], ["red", "blue"]))
         asked = {"query": f"{note.word} Project Heron", "top_k": 200, "echoes": note}
@@ -240,7 +247,7 @@ class World:
             assert ("deleted" in counted) == (agent.trust == 3 and not actor.read_only)
 
     def browse(self, actor):
-        note = self.random.choice(self.notes)
+        note = self.pick(actor)
         project = self.call(actor, "memory_entity_get", entity_id="Project Heron", limit=500)
         assert bool(project) == (actor.agent.trust > 0)
         if project:
