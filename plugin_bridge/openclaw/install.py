@@ -45,6 +45,12 @@ class Choices:
     key_file: Path | None = None
 
 
+def _from_anywhere(value: str) -> str:
+    """A store's file or a model's folder, for a server that runs in another folder."""
+    relative = value.endswith(".py") or value.startswith(("./", "../"))
+    return str(Path(value.strip()).expanduser().resolve()) if relative else value
+
+
 def _database_url(folder: Path) -> str | None:
     saved = dotenv_values(folder / ".env", encoding="utf-8-sig")
     return os.environ.get("MEMORY_DATABASE_URL") or saved.get("MEMORY_DATABASE_URL")
@@ -208,7 +214,7 @@ class Installation:
     def _variables(self) -> dict[str, str | None]:
         """The server that the plugin starts gets this command's settings."""
         variables: dict[str, str | None] = {
-            name: value
+            name: ",".join(map(_from_anywhere, value.split(",")))
             for name, value in os.environ.items()
             if name.startswith("MEMORY_") and name != "MEMORY_DATA_DIR"
         }

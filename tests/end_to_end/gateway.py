@@ -16,6 +16,7 @@ from tests.server import MEMDOCK, eventually
 OWNER, STRANGER, GROUP = 1001, 1002, -100500
 PATIENCE = 600  # seconds; it only ends a test that would hang
 TOKEN = "gateway-token"
+BORROWED_REPLY = "Words from the gateway's model."
 
 
 def free_port():
@@ -45,7 +46,7 @@ class Gateway:
         self.folder, self.state, self.data_dir = folder, folder / "state", folder / "data"
         self.workspace, self.home = self.state / "workspace", self.state / "memdock"
         self.llm, self.telegram, self.port = ScriptedLLM(), Telegram(), free_port()
-        self.process = None
+        self.llm.default, self._next_reply, self.process = self._reply, [], None
         self.env = offline_env(folder, path) | {"OPENCLAW_STATE_DIR": str(self.state)}
         self.workspace.mkdir(parents=True)
         self.config_file = self.state / "openclaw.json"
@@ -159,6 +160,19 @@ class Gateway:
         url = f"http://127.0.0.1:{self.port}{path}"
         return _HTTP.request(method, url, headers=headers, **options)
 
+    def _reply(self, request):
+        if "tools" not in request.body:
+            return {"answer": BORROWED_REPLY}
+        return self._next_reply.pop() if self._next_reply else "ok"
+
+    def reply_once(self, reply):
+        """To the agent's next request. The server uses the same model in the background."""
+        self._next_reply.append(reply)
+
+    def turns(self, text):
+        """The agent's requests that hold this text."""
+        return [request for request in self.llm.asked(text) if "tools" in request.body]
+
     def chat(self, sender, text, chat=None):
         """Send a Telegram message, and return the bot's reply."""
         before = len(self.telegram.sent)
@@ -168,14 +182,14 @@ class Gateway:
     def ask(self, sender, text, chat=None):
         """The last request that the model got for a Telegram message."""
         self.chat(sender, text, chat)
-        return self.llm.asked(text)[-1]
+        return self.turns(text)[-1]
 
     def ask_by_http(self, text, user=None, session=None):
         body = {"model": "openclaw/main", "messages": [{"role": "user", "content": text}]}
         headers = {"x-openclaw-session-key": f"agent:main:{session}"} if session else {}
         body |= {"user": user} if user else {}
         self.http("POST", "/v1/chat/completions", json=body, headers=headers).raise_for_status()
-        return self.llm.asked(text)[-1]
+        return self.turns(text)[-1]
 
     def server(self, method, path, **options):
         """Ask the Memdock server as its owner."""

@@ -6,12 +6,13 @@ import re
 import sqlite3
 from contextlib import closing, suppress
 
+import httpx2
 import pytest
 from dotenv import dotenv_values
 from filelock import Timeout
 
 from memory_server.presence import folder_lock
-from tests.end_to_end.gateway import GROUP, OWNER, PATIENCE, STRANGER, Gateway
+from tests.end_to_end.gateway import BORROWED_REPLY, GROUP, OWNER, PATIENCE, STRANGER, Gateway
 from tests.scripted_llm import Status, ToolCall
 from tests.server import eventually
 
@@ -38,7 +39,7 @@ def system_prompt(request):
 
 
 def tool_result(gateway, sender, name, chat=None, **arguments):
-    gateway.llm.queue(ToolCall(name, arguments))
+    gateway.reply_once(ToolCall(name, arguments))
     request = gateway.ask(sender, f"use {name} ({len(gateway.llm.requests)})", chat)
     return [each for each in request.body["messages"] if each["role"] == "tool"][-1]["content"]
 
@@ -74,7 +75,15 @@ def test_a_fact_from_one_session_reaches_the_model_in_another(gateway):
     assert "skills/memdock" in system_prompt(told)
 
     gateway.run("openclaw", "agent", "--agent", "main", "-m", "What is my tortoise called?")
-    assert "Agatha" in gateway.llm.asked("What is my tortoise called?")[0].text
+    assert "Agatha" in gateway.turns("What is my tortoise called?")[0].text
+
+
+def test_the_gateways_own_chat_is_the_owners(gateway):
+    text = "Remind me of the tortoise's name."
+    session = "agent:main:dashboard:web"
+    gateway.call("chat.send", sessionKey=session, message=text, idempotencyKey="web-1")
+    assert "Agatha" in eventually(lambda: gateway.turns(text), PATIENCE)[0].text
+    assert remembered(gateway, text) == 1
 
 
 def test_recall_leaves_the_system_prompt_as_it_is(gateway):
@@ -104,9 +113,9 @@ def test_tools_work_and_keep_to_the_same_memory(gateway):
 
 def test_a_subagent_recalls_from_its_parents_memory_and_is_not_stored(gateway):
     spawn = {"task": "Find out my tortoise's name, child.", "expectsCompletionMessage": False}
-    gateway.llm.queue(ToolCall("tool_call", {"id": "sessions_spawn", "args": spawn}))
+    gateway.reply_once(ToolCall("tool_call", {"id": "sessions_spawn", "args": spawn}))
     gateway.ask_by_http("Delegate this.", session="explicit:parent")
-    child = eventually(lambda: gateway.llm.asked("name, child."), PATIENCE)[0]
+    child = eventually(lambda: gateway.turns("name, child."), PATIENCE)[0]
     assert "Agatha" in child.text
 
 
@@ -119,8 +128,8 @@ def test_the_chat_command_shows_and_forgets(gateway):
 
 
 def test_a_failed_turn_is_not_stored(gateway):
-    gateway.llm.on("This turn fails.", Status(400))
-    with pytest.raises(Exception, match=r"error '[45]"):
+    gateway.reply_once(Status(400))
+    with pytest.raises(httpx2.HTTPStatusError):
         gateway.ask_by_http("This turn fails.", session="explicit:failing")
     gateway.ask(OWNER, "This turn works.")
     assert remembered(gateway, "This turn works.")
@@ -139,11 +148,9 @@ def test_signed_commands_complete(gateway):
 
 
 def test_the_server_borrows_the_gateways_model(gateway):
-    gateway.llm.queue("A brief from the gateway's model.")
     asked = {"arguments": {"query": "tortoise", "include_brief": True}}
     answer = gateway.server("POST", "/tools/memory_recall", json=asked)
-    assert answer["brief"]["summary"] == "A brief from the gateway's model."
-    assert "tools" not in gateway.llm.requests[-1].body
+    assert answer["brief"]["summary"] == BORROWED_REPLY
     assert gateway.http("POST", "/memdock/v1/chat/completions", json={}).status_code == 401
 
 
@@ -176,6 +183,7 @@ def test_as_the_context_engine_it_remembers_across_sessions(gateway):
     assert remembered(gateway, "My sister lives in Tartu.") == 1
     asked = gateway.ask_by_http("Where does my sister live?", session="explicit:other")
     assert "Tartu" in asked.text
+    assert remembered(gateway, "Where does my sister live?") == 1
     assert system_prompt(gateway.ask(OWNER, "What is my tortoise called now?")) == system_prompt(
         told
     )
@@ -183,7 +191,7 @@ def test_as_the_context_engine_it_remembers_across_sessions(gateway):
     assert "Tartu" not in gateway.ask(OWNER, "In which town is my sister?", GROUP).text
     assert "Tartu" in tool_result(gateway, OWNER, "memory_recall", query="sister")
 
-    # Only a turn that the engine committed waits for the flush cadence.
+    # Only a turn that ran in the engine waits for the flush cadence.
     with closing(sqlite3.connect(gateway.data_dir / "ledger.sqlite")) as ledger:
         last = (
             "SELECT options FROM changes JOIN memories USING (row) WHERE content LIKE '%in Tartu.'"

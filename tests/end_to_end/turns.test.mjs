@@ -115,7 +115,7 @@ test("the engine commits each turn once, and flushes by count, by size and on di
   const [engine, sessionKey] = [host.createEngine(), CTX.sessionKey];
   for (const text of ["a", "b", "c", "d".repeat(100), "e"]) {
     await engine.assemble({ sessionKey, messages: [] });
-    await end(host, text);
+    if (text !== "b") await end(host, text); // a commit that is replayed has no hook before it
     await engine.commitTurn({ sessionKey, admission: {}, messages: [user(text), reply("ok")] });
   }
   await engine.dispose();

@@ -69,6 +69,8 @@ export function createEngine(plugin) {
       return { messages: kept, estimatedTokens: Math.ceil(size / CHARS_PER_TOKEN) };
     },
 
+    // The turn's hook has usually begun the capture. If that failed or never ran, as before a
+    // crash, OpenClaw commits the turn again and it is captured here.
     async commitTurn({ sessionKey, messages, admission, advancementKey, isHeartbeat }) {
       const [asked, answered] = /** @type {any[]} */ ([messages[0], messages.at(-1)]);
       const origin = completeOrigin(plugin, {
@@ -78,7 +80,10 @@ export function createEngine(plugin) {
         sender_id: asked?.__openclaw?.senderId,
       });
       const runId = answered?.__openclaw?.runId ?? advancementKey;
-      if (!isHeartbeat) await capture(plugin, origin, messages, runId, true);
+      const session = sessionOf(plugin, sessionKey);
+      const { capturing } = session;
+      session.capturing = undefined;
+      if (!isHeartbeat) await (capturing ?? capture(plugin, origin, messages, runId, true));
       committed.add(sessionKey);
       return { status: "committed" };
     },

@@ -42,6 +42,7 @@ import { dirname, join } from "node:path";
  * @property {Origin} [origin] Of its latest turn.
  * @property {Origin} [inherited] A subagent's parent's.
  * @property {number} [room] Characters left in the context; set while the engine runs the turn.
+ * @property {Promise<void>} [capturing] Its last turn on the way to the spool.
  * @property {{origin: Origin, turns: number, bytes: number}} [unflushed]
  *
  * @typedef {object} Shared

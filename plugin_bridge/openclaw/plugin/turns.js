@@ -92,12 +92,13 @@ export async function recall(plugin, event, ctx) {
 /** @param {Plugin} plugin @param {any} event @param {any} ctx */
 export async function captureAtAgentEnd(plugin, event, ctx) {
   const session = sessionOf(plugin, ctx.sessionKey);
-  const engineCommits = session.room !== undefined;
-  session.room = undefined;
-  if (engineCommits || !event.success) return;
+  const byEngine = session.room !== undefined;
+  session.room = session.capturing = undefined;
+  if (!event.success) return;
   const origin = { ...originOf(ctx), provenance: session.origin?.provenance };
   const messages = lastTurn(event.messages, Date.now() - (event.durationMs ?? 0));
-  await capture(plugin, origin, messages, event.runId ?? ctx.runId, false);
+  session.capturing = capture(plugin, origin, messages, event.runId ?? ctx.runId, byEngine);
+  await session.capturing;
 }
 
 /** From the message that began the run, as the user may have added more while it ran.

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from dotenv import dotenv_values
 
 from memory_server.errors import MemdockError
 from plugin_bridge.openclaw.doctor import problems
@@ -33,6 +34,17 @@ def test_the_users_settings_are_kept(host):
     assert settings["plugins.load.paths"] == ["/mine", str(openclaw.plugin_dir)]
     assert settings[f"{ENTRY}.config.owners"] == ["signal:+4412"]
     assert not {"session.dmScope", "plugins.allow", "plugins.slots.memory"} & set(settings)
+
+
+def test_the_started_server_gets_the_settings_of_set_up(host, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MEMORY_STORE_MODULE", "mine.py")
+    monkeypatch.setenv("MEMORY_LLM_API_KEY", "it's #secret")
+    step = Installation(host({})).plan()[-1]
+    step.make()
+    saved = dotenv_values(tmp_path / "data" / ".env")
+    assert saved["MEMORY_STORE_MODULE"] == str(tmp_path / "mine.py")
+    assert saved["MEMORY_LLM_API_KEY"] == "it's #secret" and "secret" not in step.describe()
 
 
 @pytest.mark.parametrize(
