@@ -1,6 +1,6 @@
 """Whether results hold up at scale. Nothing here is timed, so it can run on a busy machine."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from baselines.speed.corpus import open_host
@@ -8,6 +8,7 @@ from baselines.speed.figures import Figure
 from baselines.speed.lab import Lab
 from baselines.speed.server import TOP_K
 from memory_server.access import OWNER
+from memory_server.errors import Unavailable
 from memory_server.host import Host
 from memory_server.query import Query
 from memory_server.recall.ask import recall
@@ -23,11 +24,32 @@ def prepare(lab: Lab) -> None:
 
 def measure(lab: Lab) -> Iterator[Figure]:
     corpus = lab.corpus(SIZE)
+    queries = [Query(text, TOP_K) for text in lab.questions[: lab.scaled(50, 10)]]
     with lab.scratch(corpus) as folder, open_host(folder) as host:
-        figures = list(_narrow(lab, host))
+        figures = [_against_exhaustive(host, queries), *_narrow(lab, host)]
     for figure in figures:
         name = f"{figure.name}, at {corpus}"
         yield replace(figure, name=name, generated_vectors=corpus.generated_vectors)
+
+
+def _against_exhaustive(host: Host, queries: Sequence[Query]) -> Figure:
+    audiences = [audience.id for audience in host.access(OWNER).audiences()]
+    shared = wanted = same_first = answered = 0
+    for query in queries:
+        usual, exhaustive = (
+            [match.row for match in host.index.search(query, audiences, exhaustive=on).matches]
+            for on in (False, True)
+        )
+        shared += len({*usual} & {*exhaustive})
+        wanted += len(exhaustive)
+        answered += bool(exhaustive)
+        same_first += bool({*usual} & {*exhaustive[:1]})
+    if not wanted:
+        raise Unavailable("The exhaustive search found nothing to compare with")
+    detail = f"its best result is found for {same_first} of {answered} questions"
+    return Figure(
+        f"Share of an exhaustive search's top {TOP_K}", shared / wanted * 100, "%", detail
+    )
 
 
 def _narrow(lab: Lab, host: Host) -> Iterator[Figure]:
