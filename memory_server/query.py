@@ -1,6 +1,6 @@
 """A question put to a store, and what comes back."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -13,6 +13,7 @@ class Query:
     recent: Sequence[tuple[str, str]] = ()  # (role, text) of the turns before it, oldest first
     session_id: str | None = None
     explain: bool = False
+    without_rows: Collection[int] = ()  # for the host index: rank as if these were not there
 
 
 @dataclass(slots=True)

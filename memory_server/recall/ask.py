@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from memory_server.errors import Unavailable
 from memory_server.logs import describe
 from memory_server.query import Hit, Query, Ranking
-from memory_server.recall.filters import Filters
+from memory_server.recall.filters import Filters, outdated_copies
 from memory_server.recall.found import Found, Recalled
 from memory_server.recall.updates import newer_first
 from memory_server.records import Audience
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 Ranker = Callable[[Query, Sequence[int], Collection[int] | None], Ranking]
 
 HOST_INDEX = "host_index"
+_RANKINGS = 3
 _NO_FILTERS = Filters()
 
 
@@ -78,18 +79,21 @@ def _from_index(
     filters: Filters,
     only_rows: Collection[int] | None = None,
 ) -> tuple[list[Found], dict[str, float]]:
-    """Filter the best matches; if that starves the results, search only the rows that pass."""
-    ids = [audience.id for audience in audiences]
-    wanted = query.top_k
-    spare = replace(query, top_k=wanted * 3) if filters else query
-    ranking = rank(spare, ids, only_rows)
-    items = _checked(host, ranking, ids, filters)
-    starved = len(items) < min(wanted, len(ranking.matches))
-    if starved and only_rows is None and not filters:
-        ranking = rank(replace(query, top_k=wanted * 3), ids, None)
-        items = _checked(host, ranking, ids, filters)
-        starved = len(items) < wanted and len(ranking.matches) == wanted * 3
-    if starved and only_rows is None:
+    """Filter the best matches. The ranker drops copies, so one that is refused may have stood for
+    a memory that passes: rank again without it, and at last among the rows that pass."""
+    ids, wanted = [audience.id for audience in audiences], query.top_k
+    asked = replace(query, top_k=wanted * 3) if filters else query
+    for _ in range(_RANKINGS):
+        ranking = rank(asked, ids, only_rows)
+        items = _checked(host, ranking, ids, filters)[:wanted]
+        passed = {item.sources[0].row for item in items}
+        refused = {match.row for match in ranking.matches[:wanted]} - passed
+        if not refused or (filters and len(items) < wanted):
+            break
+        copies = [] if filters else outdated_copies(host.ledger, refused)
+        without = {*asked.without_rows, *refused, *copies}
+        asked = replace(asked, without_rows=without)
+    if refused and len(items) < wanted and only_rows is None:
         ranking = rank(query, ids, filters.rows(host.ledger, ids))
         items = _checked(host, ranking, ids, filters)
     return newer_first(host.ledger, items[:wanted], filters, wanted), ranking.timings_ms

@@ -72,3 +72,15 @@ class Filters:
 
 
 _NONE = Filters()
+
+
+def outdated_copies(ledger: Ledger, rows: Collection[int]) -> list[int]:
+    """Outdated rows of the same audience and text as one of these, such as collapsed repeats."""
+    given = memories.alias()
+    copies = (
+        select(_column.row)
+        .join(given, given.c.content_hash == _column.content_hash)
+        .where(given.c.row.in_(rows), given.c.audience_id + 0 == _column.audience_id + 0)
+        .where(_column.status == "outdated")
+    )
+    return [row for (row,) in ledger.database.read(copies)]

@@ -42,6 +42,10 @@ def gather(
     arounds, size = [], 0
     for number, (shard, found) in enumerate(zip(shards, keywords.found, strict=True)):
         allowed = None if only_rows is None else shard.among(only_rows)
+        if without := question.query.without_rows:
+            allowed = (shard.messages["alive"] if allowed is None else allowed) & ~shard.among(
+                without
+            )
         if exhaustive:
             chosen = np.flatnonzero(shard.messages["alive"] if allowed is None else allowed)
         else:

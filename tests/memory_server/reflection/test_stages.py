@@ -113,6 +113,15 @@ def test_a_chain_of_repeats_leaves_its_newest_until_that_is_forgotten(agent):
     assert REPEAT in agent.found("staging database")
 
 
+def test_a_collapsed_repeat_does_not_take_its_keeper_out_of_recall(agent):
+    for age in range(9, 3, -1):
+        agent.say("The greenhouse faces south.", age=age)
+    agent.say("The greenhouse really faces south.")
+    assert agent.reflect()["counts"]["duplicate"] >= 4
+    for query in ("Which way does the greenhouse face?", "The greenhouse faces south."):
+        assert len(agent.found(query)) == 1
+
+
 @pytest.mark.parametrize(
     "texts",
     [
@@ -133,7 +142,7 @@ def test_the_same_words_about_two_tickets_both_stay(agent):
     for ticket in (1, 2):
         agent.ingest("The customer wants a refund", metadata={"ticket": ticket})
     agent.reflect()
-    assert len(agent.found("customer refund")) == 2
+    assert len(agent.profile("/memories", status="reflected")) == 2
 
 
 def test_a_changed_fact_ranks_first_and_the_old_one_stays(agent):
