@@ -25,6 +25,8 @@ _RECORDS = {
     "pair": "pairs",
     "proposal": "proposals",
     "proposal_source": "proposal_sources",
+    "score": "scores",
+    "preference": "preference_statements",
 }
 TABLES = {record: whole_schema().tables[name] for record, name in _RECORDS.items()}
 

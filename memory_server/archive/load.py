@@ -74,6 +74,8 @@ def load_records(transaction: Transaction, records: Sequence[tuple[int, Values]]
             elif new:
                 transaction.connection.execute(insert(table), redact_json(new))
                 loaded.others += len(new)
+                for audience_id in {row.get("audience_id") for row in new}:
+                    transaction.revise(audience_id or 0)
     return loaded
 
 

@@ -16,10 +16,13 @@ LEFT_OUT = {
     "audiences",
     "audit_log",
     "changes",
+    "jobs",
     "knowledge_cursors",
     "llm_usage",
     "node_commands",
     "nodes",
+    "reflection_cursors",
+    "reflection_journal",
     "vectors",
     "write_attempts",
 }

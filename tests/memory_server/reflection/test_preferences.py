@@ -1,6 +1,11 @@
+import json
+
 import pytest
 
+from memory_server.archive.load import load_records
+from memory_server.ledger import Database, Ledger
 from memory_server.reflection.preference_rules import read_preferences
+from memory_server.reflection.preferences import preferences_of
 from tests.reflecting import SESSION, Agent
 
 
@@ -118,3 +123,19 @@ def test_a_preference_on_the_topic_is_added_once_within_the_budget(agent):
     for size in (60, 150, 400):
         assert len(agent.retrieve(asked, max_chars=size)["memory_context"]) <= size
     assert "Call me Sam" in agent.retrieve(asked, max_chars=400)["memory_context"]
+
+
+def test_preferences_are_exported_and_erased_with_their_namespace(server, agent, tmp_path):
+    agent.say("Call me Zephyrine")
+    agent.reflect()
+    lines = server.cli("export", "--namespace", agent.namespace).stdout.splitlines()
+    ledger = Ledger(Database(tmp_path))
+    with ledger.write() as transaction:
+        load_records(transaction, list(enumerate(map(json.loads, lines[1:-1]))))
+    [audience] = ledger.audiences_where()
+    assert [each.value for each in preferences_of(ledger, [audience.id])] == ["Zephyrine"]
+    assert audience.revision
+
+    agent.call("POST", "/purge", {"everything": True, "namespace": agent.namespace})
+    assert agent.retrieve("thanks")["memory_context"] == ""
+    assert (agent.call("GET", "/api/v1/jobs"), server.files_holding("Zephyrine")) == ([], [])
