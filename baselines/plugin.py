@@ -32,7 +32,9 @@ def memdock_settings() -> Iterable[type["Section"]]:
 @hookimpl
 def memdock_commands(cli: "Typer") -> None:
     from baselines.bench import commands
+    from baselines.bench.reflection.command import bench_reflection
     from baselines.speed.command import bench_speed
 
     commands.register(cli)
     cli.command()(bench_speed)
+    cli.command()(bench_reflection)

@@ -21,6 +21,7 @@ def scratch_variables(store: str, data_dir: Path | str, *, use_llm: bool) -> dic
         "MEMORY_STORE_MODULE": f"{file}.py" if named else store,
         "MEMORY_STORE_CLASS": class_name,
         "MEMORY_SHADOW_STORES": "",
+        "MEMORY_REFLECT_SCHEDULED": "false",
         "MEMORY_LLM_DAILY_CALLS": "off",
         "MEMORY_LLM_DAILY_TOKENS": "off",
     } | ({} if use_llm else {"MEMORY_LLM_TASK_ENABLED": "false"})

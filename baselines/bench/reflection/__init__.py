@@ -1,0 +1,1 @@
+"""What reflection does to recall: `memdock bench-reflection`."""
