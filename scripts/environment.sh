@@ -12,5 +12,7 @@ if ! cmp -s "$root/pyproject.toml" "$venv/installed.toml"; then
     fi
     echo "Installing Memdock into $venv; this takes a few minutes the first time." >&2
     "$venv/bin/python" -m pip install --quiet --editable "$root[baselines,dev]" >&2
+    # pip compiles what it copies, which an editable install leaves out.
+    (cd "$root" && "$venv/bin/python" -m compileall -q memory_server baselines plugin_bridge dashboard) >&2
     cp "$root/pyproject.toml" "$venv/installed.toml"
 fi
