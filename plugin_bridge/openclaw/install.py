@@ -182,7 +182,8 @@ class Installation:
             f"remove {path}" if value is None else f"{path} = {json.dumps(value)}"
             for path, value in changes.items()
         ]
-        return [Step("\n  ".join([f"Change {host.config_file}", *lines]), make)] if lines else []
+        heading = f"Change {host.config_file} (OpenClaw drops its comments, and keeps a .bak copy)"
+        return [Step("\n  ".join([heading, *lines]), make)] if lines else []
 
     def _key_steps(self) -> list[Step]:
         host, given = self.host, self.choices.key_file

@@ -36,8 +36,8 @@ def test_a_turn_is_found_before_any_flush_as_a_message_and_as_a_case(post):
     written = post("agent-memory", conversationId="agent:main:main", messages=messages, flush=False)
     assert written == {"status": "accumulated", "messageCount": 4, "flushed": False}
     found = post("search", query="forecast for Tartu", topK=5)
-    assert found["rawMessages"][0]["senderName"] == "user"
-    assert "forecast for Tartu?" in found["rawMessages"][0]["contentItems"][0]["text"]
+    [asked] = [message for message in found["rawMessages"] if message["senderName"] == "user"]
+    assert "forecast for Tartu?" in asked["contentItems"][0]["text"]
     assert found["agentMemory"]["cases"][0]["approach"] == "Used weather. Then: Take an umbrella."
     narrowed = post("search", query="forecast for Tartu", memoryTypes=["agent_memory"])
     assert narrowed["rawMessages"] == [] and narrowed["total"] == 1
