@@ -53,7 +53,7 @@ def terminal(table: Table, width: int) -> rich.table.Table:
 
 
 def _tight(interval: str) -> str:
-    return re.sub(r"(?<!\d)0(?=\.\d\d)| ", "", interval)
+    return re.sub(r"(?<!\d)0(?=\.\d\d)| ", "", interval.replace("1.00", "1"))
 
 
 def markdown_text(text: str) -> str:

@@ -102,7 +102,9 @@ def test_answers_are_judged_and_a_rerun_only_repeats_what_failed(home):
 
 def test_a_long_run_spends_nothing_until_it_is_confirmed(home):
     with ScriptedLLM() as llm:
-        done = home.cli("bench", "--stores", "./mine.py:Words", check=False, **llm.env())
+        done = home.cli(
+            "bench", "--stores", "./mine.py:Words", "--cache", "cache", check=False, **llm.env()
+        )
         assert done.returncode == 1 and "Make about 204 calls" in done.stderr
         assert not llm.requests
 
