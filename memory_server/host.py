@@ -1,8 +1,9 @@
 """The host: everything that runs over one data folder."""
 
 import os
+import sys
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any, Self
 
 from memory_server.access import Access, Caller
@@ -22,6 +23,20 @@ from memory_server.settings import Section, Settings
 from memory_server.stores.loading import load_store
 from memory_server.stores.running import Stores
 
+_OPEN_FILES = 10_240  # the most that every macOS grants
+
+
+def _allow_more_open_files() -> None:
+    """A store on Chroma holds about 11 files for each open audience, and macOS starts at 256."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(_OPEN_FILES, hard)
+        if 0 <= soft < wanted:
+            with suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
 
 class Host:
     """Use it as a context manager, which starts and stops the index and the stores."""
@@ -30,6 +45,7 @@ class Host:
         """With `index_on_demand`, the index runs only if a store ranks over it, so that a
         benchmark's figures for any other store do not pay for it."""
         os.umask(0o077)  # also for the files that libraries and users' stores create
+        _allow_more_open_files()
         self.settings = settings
         self.port = settings.server_port
         self.plugins = load_plugins()

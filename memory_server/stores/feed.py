@@ -24,7 +24,7 @@ _REPORT_SECONDS = 3
 
 
 class Feed:
-    def __init__(self, setup: StoreSetup, *, ran_last_time: bool) -> None:
+    def __init__(self, setup: StoreSetup) -> None:
         self.setup = setup
         self._lanes: dict[int, Lane] = {}
         self._busy: set[Lane] = set()
@@ -35,9 +35,7 @@ class Feed:
         self._reported_at = time.monotonic()
         self._reporting = False
         for audience in setup.ledger.audiences_where():
-            new_here = not (setup.folder / str(audience.id)).exists()
-            lane = Lane(setup, audience, missed_history=new_here or not ran_last_time)
-            self._lanes[audience.id] = lane
+            self._lanes[audience.id] = Lane(setup, audience, at_start=True)
         self._thread = threading.Thread(target=self._dispatch, name="feed", daemon=True)
         setup.ledger.subscribe(self._wake.set)
 
@@ -117,7 +115,7 @@ class Feed:
         return sum(lane.backlog() for lane in self._of(audiences))
 
     def last_error(self, audiences: Sequence[Audience] | None = None) -> Exception | None:
-        errors = (lane.error or lane.refusal for lane in self._of(audiences))
+        errors = (lane.error or lane.refusals.last for lane in self._of(audiences))
         return next(filter(None, errors), None)
 
     def held_calls(self, audiences: Sequence[Audience] | None = None) -> int:
@@ -150,7 +148,7 @@ class Feed:
         with self._moved:
             lane = self._lanes.get(audience.id)
             if lane is None:
-                lane = self._lanes[audience.id] = Lane(self.setup, audience, missed_history=False)
+                lane = self._lanes[audience.id] = Lane(self.setup, audience)
             if audience.head > lane.audience.head:
                 lane.audience = audience
             return lane
@@ -175,9 +173,7 @@ class Feed:
         now = time.monotonic()
         with self._moved:
             due = [lane for lane in self._of(None) if lane.is_due(now) and lane not in self._busy]
-            due.sort(
-                key=lambda lane: (not lane.wanted, (lane.instance and lane.instance.last_used) or 0)
-            )
+            due.sort(key=lambda lane: (not lane.wanted, lane.turn_at))
             for lane in due[: _LANES_AT_ONCE - len(self._busy)]:
                 self._busy.add(lane)
                 threading.Thread(target=self._take_turn, args=[lane], daemon=True).start()
@@ -191,14 +187,14 @@ class Feed:
         self._wake.set()
 
     def _close_idle(self) -> None:
-        """A store that would need LLM calls to open again stays open."""
+        """A store that would lose LLM calls or a replay's work by closing stays open."""
         free = not self.setup.llm_calls_per_message
         closable = [
             (instance.last_used, lane)
             for lane in self._of(None)
             if (instance := lane.instance)
-            and not (lane in self._busy or lane.behind)
-            and (free or lane.progress.durable)
+            and lane not in self._busy
+            and (lane.progress.durable or (free and not lane.behind))
         ]
         closable.sort(key=lambda pair: -pair[0])
         for rank, (last_used, lane) in enumerate(closable):

@@ -5,9 +5,13 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field, ValidationError
 
+from memory_server.ledger import Ledger
+from memory_server.records import Change
+
 
 class Progress(BaseModel):
     cursor: int = 0
+    cursor_memory: str = ""  # the id in that change, by which its ledger is known again
     in_flight: int = 0  # the last change of a delivery that may have been cut short
     built_at: int = 0  # forgets up to here concern memories that this build never saw
     set_aside: dict[int, int] = Field(default_factory=dict)  # seq of a refused change: its row
@@ -17,11 +21,17 @@ class Progress(BaseModel):
     build: str = Field(default_factory=lambda: secrets.token_hex(4))
 
     @classmethod
-    def load(cls, path: Path) -> "Progress | None":
+    def load(cls, path: Path, ledger: Ledger) -> "Progress | None":
+        """None also if it followed another ledger, whose audiences have the same numbers."""
         try:
-            return cls.model_validate_json(path.read_bytes())
+            saved = cls.model_validate_json(path.read_bytes())
         except (FileNotFoundError, ValidationError):
             return None
+        at_cursor = [change.memory_id for change in ledger.changes_at([saved.cursor])]
+        return saved if not saved.cursor or at_cursor == [saved.cursor_memory] else None
+
+    def move_past(self, change: Change) -> None:
+        self.cursor, self.cursor_memory = change.seq, change.memory_id
 
     def save(self, path: Path) -> None:
         draft = path.with_suffix(".tmp")

@@ -102,11 +102,11 @@ def _run(host: "Host", spec: StoreSpec, root: Path, ran_last_time: bool) -> Runn
         can_forget=cls.forget is not Store.forget,
         llm_calls_per_message=cls.replay_cost(settings) if llm else 0,
         timeout=settings.store_timeout_seconds,
+        ran_last_time=ran_last_time,
     )
     if host.database.shared and (cls.one_machine or setup.llm_calls_per_message):
         reason = f"{spec.name} can run on one machine only, as its state would differ on each"
         if not host.database.claim(f"store {spec.name}"):
             raise SetupError(f"{reason}, and another server runs it. Choose another store here.")
         log.warning(reason)
-    feed = Feed(setup, ran_last_time=ran_last_time)
-    return RunningStore(spec, cls.mode(settings, llm is not None), feed)
+    return RunningStore(spec, cls.mode(settings, llm is not None), Feed(setup))

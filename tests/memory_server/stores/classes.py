@@ -79,3 +79,22 @@ class Forger(Plain):
 
 
 Forger.shared = {}
+
+
+class Hoarder(Moody):
+    """Holds as many files open as a store on Chroma does, and shows that it is open."""
+
+    durable = True
+
+    def open(self):
+        super().open()
+        self.files = [(self.data_dir / str(number)).open("w") for number in range(11)]
+        (self.data_dir / "open").touch()
+
+    def forget(self, ids):
+        pass
+
+    def close(self):
+        for file in self.files:
+            file.close()
+        (self.data_dir / "open").unlink()

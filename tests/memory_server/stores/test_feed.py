@@ -1,3 +1,4 @@
+import resource
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -61,6 +62,10 @@ def test_a_bad_record_blocks_none_behind_it(new_server):
     assert "The poison ivy is by the gate" in server.found("ivy")
     assert "ivy" not in server.log_file.read_text()
 
+    refused = [server.retrieve(word)["items"][0]["id"] for word in ("ivy", "tarpit")]
+    server.call("POST", "/purge", json={"ids": refused})
+    eventually(lambda: server.health()["backlog"] == 0 and not server.health()["degraded"])
+
 
 def test_a_blending_store_neither_leaks_nor_remembers_the_forgotten(new_server):
     server = new_server(**using("Blender")).start()
@@ -122,3 +127,31 @@ def test_the_host_checks_the_ids_that_a_store_returns(new_server):
     [gone, _] = server.store("A walnut desk", "A walnut cake", namespace="b")["ids"]
     server.call("DELETE", f"/memories/{gone}", params={"namespace": "b"})
     assert server.found("walnut", namespace="b", fallback=False) == ["A walnut cake"]
+
+
+def test_a_store_that_followed_another_ledger_is_built_again(new_server):
+    server = new_server(**using("Blender")).start()
+    server.store("My dog is Biscuit", "I row on Sundays", namespace="alice")
+    server.stop()
+    other = new_server(**using("Blender"))
+    shutil.copytree(server.data_dir / "stores", other.data_dir / "stores")
+
+    other.start().store("I keep bees", namespace="carol")
+    assert requests_seen(other, namespace="carol") == [["I keep bees"]]
+
+
+def test_many_audiences_stay_within_the_limit_on_open_files(new_server):
+    server = new_server(**using("Hoarder"))
+    (server.folder / "mood").write_text("down")
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, limits[1]))
+    try:
+        server.start()
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    for number in range(40):
+        server.store("A parcel has arrived", namespace=f"person {number}", wait=None)
+
+    eventually(lambda: len(list(server.data_dir.glob("stores/*/*/*/10"))) == 40)
+    eventually(lambda: len(list(server.data_dir.glob("stores/*/*/*/open"))) <= 32)
+    assert "OSError" not in server.log_file.read_text()
