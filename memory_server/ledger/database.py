@@ -57,8 +57,14 @@ class Database:
         if not self.shared:
             with self._writer, self.engine.connect() as connection:
                 connection.exec_driver_sql("VACUUM")
-                if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
-                    raise Unavailable("A long read keeps old pages in the ledger's log; try again")
+                # Every writer waits with it, so it does not wait long for readers.
+                usual = connection.exec_driver_sql("PRAGMA busy_timeout").scalar()
+                connection.exec_driver_sql("PRAGMA busy_timeout=2000")
+                try:
+                    if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+                        raise Unavailable("An export, a backup or another long read is under way")
+                finally:
+                    connection.exec_driver_sql(f"PRAGMA busy_timeout={usual}")
 
     def claim(self, name: str) -> bool:
         """Take a name among the processes that share the database, until this one closes."""

@@ -181,8 +181,10 @@ class Transaction:
                 self.restore(derived, reason)
         return restored
 
-    def purge(self, rows: Collection[int]) -> None:
-        """Remove memories for good, with their history and what was derived from them."""
+    def purge(self, rows: Collection[int]) -> set[int]:
+        """Remove memories for good, with their history and what was derived from them.
+        Returns the rows of them all."""
+        purged = set(rows)
         for part in chunks(rows):
             for watcher in self._watchers:
                 watcher.purging(self, part)
@@ -196,7 +198,8 @@ class Transaction:
             )
             self.connection.execute(delete(proposals).where(proposals.c.id.in_(citing)))
             self.connection.execute(delete(memories).where(memories.c.row.in_(part)))
-            self.purge(derived)
+            purged |= self.purge(derived)
+        return purged
 
     def revise(self, audience_id: int) -> None:
         """Outdate what any process has cached about an audience."""

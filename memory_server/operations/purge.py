@@ -1,6 +1,8 @@
 """Erasing memories for good."""
 
-from collections.abc import Collection, Sequence
+import threading
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
 
 from pydantic import Field
 from sqlalchemy import Connection, delete, exists, select
@@ -8,7 +10,8 @@ from typing_extensions import TypedDict
 
 from memory_server.access import Access, Caller
 from memory_server.access.audit import audit
-from memory_server.errors import Forbidden, InvalidArguments
+from memory_server.access.rules import ADMIN
+from memory_server.errors import Forbidden, InvalidArguments, NotFound, Unavailable
 from memory_server.fields import Name, OptionalName
 from memory_server.host import Host
 from memory_server.ledger.rows import chunks
@@ -17,6 +20,9 @@ from memory_server.ledger.tables.memories import audiences, changes, memories
 from memory_server.ledger.tables.tools import documents
 from memory_server.operation import Arguments, operation
 from memory_server.records import Audience
+
+_ONE_AT_A_TIME = threading.Lock()
+_FED_TO = select(changes.c.audience_id).distinct()
 
 
 class PurgeRequest(Arguments):
@@ -38,47 +44,61 @@ def purge(host: Host, caller: Caller, request: PurgeRequest) -> PurgeResponse:
     if request.everything == bool(request.ids):
         raise InvalidArguments("ids: give either ids or everything")
     access = host.access(caller, request.namespace, request.agent_id)
-    places = host.ledger.audiences(access.tenant, access.namespace)
     if request.everything:
         if not request.namespace:
             raise InvalidArguments("namespace: must be named to erase everything in it")
         if caller.kind not in ("owner", "admin", "tenant") or access.agent_id:
             raise Forbidden("Erasing a namespace needs a tenant's key")
-        purged = _purge_namespace(host, access, places)
-    else:
-        purged = _purge_memories(host, access, request.ids)
-    changed = set(host.ledger.audiences(access.tenant, access.namespace)) - set(places)
-    wiped = {*purged.values(), *(audience.id for audience in changed)}
-    _erase_traces(host, access, [a for a in places if request.everything or a.id in wiped])
-    return PurgeResponse(purged=len(purged))
+    with _ONE_AT_A_TIME:
+        if request.everything:
+            purged = _purge_namespace(host, access)
+        else:
+            purged = _purge_memories(host, access, request.ids)
+        try:
+            _erase_traces(host, access)
+        except Unavailable as error:
+            raise Unavailable(
+                f"{error.message}. The text is out of every answer but may still be in a file; "
+                "repeat this purge to finish it."
+            ) from None
+    return PurgeResponse(purged=purged)
 
 
-def _purge_memories(host: Host, access: Access, ids: Sequence[str]) -> dict[int, int]:
-    """Returns the audience of each row."""
-    chosen = [access.memory(memory_id, deleted_too=True) for memory_id in ids]
-    for memory in chosen:
-        access.require("delete", memory)
+def _purge_memories(host: Host, access: Access, ids: Sequence[str]) -> int:
+    access.require_trust(ADMIN, "purge memories", writing=True)
+    repeated = bool(_marked(host, access))
+    chosen = {}
+    for memory_id in ids:
+        try:
+            memory = access.memory(memory_id, deleted_too=True)
+        except NotFound:
+            if not repeated:
+                raise
+        else:
+            access.require("delete", memory)
+            chosen[memory.row] = memory
     with host.ledger.write() as transaction:
-        transaction.purge([memory.row for memory in chosen])
-        ledger_ids = [memory.id for memory in chosen]
-        transaction.connection.execute(
-            delete(documents).where(documents.c.mirror_id.in_(ledger_ids))
-        )
-        audit(transaction.connection, access, "purge", "memory", *ledger_ids)
-    return {memory.row: memory.audience_id for memory in chosen}
+        connection, ledger_ids = transaction.connection, [memory.id for memory in chosen.values()]
+        ever_in = {memory.audience_id for memory in chosen.values()}
+        for rows in chunks(transaction.purge(chosen)):
+            ever_in.update(connection.scalars(_FED_TO.where(changes.c.row.in_(rows))))
+        connection.execute(delete(documents).where(documents.c.mirror_id.in_(ledger_ids)))
+        audit(connection, access, "purge", "memory", *ledger_ids)
+        _mark(host, ever_in)
+    return len(chosen)
 
 
-def _purge_namespace(host: Host, access: Access, places: Sequence[Audience]) -> dict[int, int]:
-    ids = [audience.id for audience in places]
-    held = select(memories.c.row, memories.c.audience_id).where(memories.c.audience_id.in_(ids))
-    purged = {row: audience for row, audience in host.database.read(held)}  # noqa: C416
-    for rows in chunks(purged, 2000):  # in parts, so that other namespaces' writes get a turn
+def _purge_namespace(host: Host, access: Access) -> int:
+    ids = [audience.id for audience in host.ledger.audiences(access.tenant, access.namespace)]
+    _mark(host, ids)
+    held = host.database.read(select(memories.c.row).where(memories.c.audience_id.in_(ids)))
+    for rows in chunks((row for (row,) in held), 2000):  # so that other writes get a turn
         with host.ledger.write() as transaction:
             transaction.purge(rows)
     with host.database.write() as connection:
         _delete_the_rest(connection, access, ids)
-        audit(connection, access, "purge", "namespace", access.namespace, memories=len(purged))
-    return purged
+        audit(connection, access, "purge", "namespace", access.namespace, memories=len(held))
+    return len(held)
 
 
 def _delete_the_rest(connection: Connection, access: Access, audience_ids: Collection[int]) -> None:
@@ -94,8 +114,24 @@ def _delete_the_rest(connection: Connection, access: Access, audience_ids: Colle
                 connection.execute(delete(table).where(key.parent.in_(audience_ids)))
 
 
-def _erase_traces(host: Host, access: Access, places: Sequence[Audience]) -> None:
+def _marker(host: Host, audience_id: int) -> Path:
+    return host.settings.data_dir / f"purging-{audience_id}"
+
+
+def _mark(host: Host, audience_ids: Iterable[int]) -> None:
+    """Note whose files are still to be erased, so that a purge that is cut short can go on."""
+    for audience_id in audience_ids:
+        _marker(host, audience_id).touch()
+
+
+def _marked(host: Host, access: Access) -> list[Audience]:
+    places = host.ledger.audiences(access.tenant, access.namespace)
+    return [audience for audience in places if _marker(host, audience.id).exists()]
+
+
+def _erase_traces(host: Host, access: Access) -> None:
     """A store's `forget` may leave bytes in its files, so its folder is built again."""
+    places = _marked(host, access)
     host.plugins.hook.memdock_erase(host=host, access=access)
     host.stores.erase(places)
     host.index.erase_forgotten()
@@ -108,3 +144,5 @@ def _erase_traces(host: Host, access: Access, places: Sequence[Audience]) -> Non
         with host.database.write() as connection:
             connection.execute(spent)
     host.database.scrub()
+    for audience in places:
+        _marker(host, audience.id).unlink(missing_ok=True)

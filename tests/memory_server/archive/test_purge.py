@@ -1,4 +1,9 @@
-from tests.server import user
+from pathlib import Path
+
+from memory_server.archive.export import export_lines
+from tests.server import eventually, user
+
+CLASSES = str(Path(__file__).parents[1] / "stores" / "classes.py")
 
 
 def test_purged_text_is_in_no_file(new_server):
@@ -33,3 +38,34 @@ def test_erasing_everything_needs_a_named_namespace_and_a_tenants_key(server, te
     named = {"everything": True, "namespace": "default"}
     assert server.http.post("/purge", json=named, headers=agent.headers).status_code == 403
     assert server.contents(agent.headers) == ["Still here"]
+
+
+def test_a_purge_reaches_the_audience_that_a_memory_was_in_before(new_server):
+    server = new_server(MEMORY_STORE_MODULE=CLASSES, MEMORY_STORE_CLASS="Diary").start()
+    writer = {"X-Memdock-Namespace": "n"}
+
+    def tool(name, **arguments):
+        return server.call("POST", f"/tools/{name}", json={"arguments": arguments}, headers=writer)
+
+    written = tool("write", content="The Quokka ledger is in the attic", visibility="scope_team")
+    eventually(lambda: server.health()["backlog"] == 0)
+    tool("manage", op="update", memory_id=written["id"], visibility="scope_org")
+    eventually(lambda: server.health()["backlog"] == 0)
+    assert len([path for path in server.files_holding("Quokka") if "diary" in str(path)]) == 2
+
+    server.call("POST", "/purge", json={"ids": [written["id"]]}, headers=writer)
+    assert server.files_holding("Quokka") == []
+
+
+def test_a_purge_that_meets_an_export_is_finished_by_repeating_it(new_server):
+    server = new_server(MEMORY_DATABASE_URL="").start()
+    server.store(user("The Quokka ledger is in the attic", id="m"), "The kettle is blue")
+    export = export_lines(server.ledger().database)
+    next(export), next(export)
+    assert "repeat this purge" in server.cli("forget", "--purge", "m", check=False).stderr
+    assert server.contents() == ["The kettle is blue"]
+
+    export.close()
+    server.cli("forget", "--purge", "m")
+    assert server.files_holding("Quokka") == []
+    assert server.http.post("/purge", json={"ids": ["m"]}).status_code == 404

@@ -68,6 +68,19 @@ class Blender(Store):
         ]
 
 
+class Diary(Plain):
+    """Forgets, but leaves the text in its file."""
+
+    durable = True
+
+    def store(self, memories):
+        with (self.data_dir / "diary").open("a") as file:
+            file.writelines(memory.content for memory in memories)
+
+    def forget(self, ids):
+        pass
+
+
 class Forger(Plain):
     """Shares its notes between all instances, and only pretends to forget."""
 
