@@ -15,9 +15,21 @@ from memory_server.archive.format import (
     field_name,
     refers_to,
 )
+from memory_server.errors import NotFound
 from memory_server.ledger import Database
 from memory_server.ledger.tables.memories import audiences, memories
 from memory_server.ledger.tables.proposals import proposal_sources, proposals
+from memory_server.ledger.tables.tools import documents
+
+
+def check_scope(database: Database, tenant: str, namespace: str | None) -> None:
+    """Refuse a mistyped name, whose export would be empty."""
+    for table in (audiences, documents):
+        here = [table.c.namespace == namespace] if namespace else []
+        if database.read(select(table.c.id).where(table.c.tenant == tenant, *here).limit(1)):
+            return
+    place = f" in the namespace {namespace!r}" if namespace else ""
+    raise NotFound(f"The tenant {tenant!r} holds nothing{place}")
 
 
 def export_lines(

@@ -5,13 +5,16 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from memory_server.cli.common import open_database
 from memory_server.environment import data_dir
 from memory_server.errors import SetupError
+
+if TYPE_CHECKING:
+    from memory_server.ledger import Database
 
 
 def register(cli: typer.Typer) -> None:
@@ -40,15 +43,25 @@ def _check_new(file: Path) -> None:
         raise SetupError(f"There is no folder {file.parent}")
 
 
+def _existing_database() -> "Database":
+    """A mistyped data folder must not give an empty copy that looks like a good one."""
+    if not (os.environ.get("MEMORY_DATABASE_URL") or (data_dir() / "ledger.sqlite").exists()):
+        raise SetupError(f"There is no ledger in {data_dir()}; check MEMORY_DATA_DIR")
+    return open_database()
+
+
 def export(
     file: Annotated[Path | None, typer.Argument(help="Defaults to standard output.")] = None,
     tenant: Annotated[str | None, typer.Option(help="Only this tenant.")] = None,
     namespace: Annotated[str | None, typer.Option("--namespace", "-n", help="Only this.")] = None,
 ) -> None:
     """Write everything as JSON lines, which `memdock import` reads back."""
-    from memory_server.archive.export import export_lines
+    from memory_server.archive.export import check_scope, export_lines
 
-    lines = export_lines(open_database(), tenant or ("default" if namespace else None), namespace)
+    database, tenant = _existing_database(), tenant or ("default" if namespace else None)
+    if tenant:
+        check_scope(database, tenant, namespace)
+    lines = export_lines(database, tenant, namespace)
     if file is None or str(file) == "-":
         sys.stdout.buffer.writelines(lines)
         return
@@ -63,7 +76,7 @@ def backup(file: Annotated[Path, typer.Argument(help="A new file.")]) -> None:
     from memory_server.archive.backup import back_up
 
     _check_new(file)
-    back_up(open_database(), file)
+    back_up(_existing_database(), file)
     print(f"Wrote {file}", file=sys.stderr)
 
 

@@ -112,3 +112,10 @@ def test_a_backup_of_a_busy_server_restores(new_server):
     assert restored == server.contents()[: len(restored)]
     assert len(restored) % 2 == 1  # no request is cut in half
     assert eventually(lambda: fresh.found("heron", headers=key))[0] == restored[0]
+
+
+def test_a_mistyped_place_gives_no_empty_copy(server, new_server):
+    assert "holds nothing" in server.cli("export", "-n", "nobody", check=False).stderr
+    elsewhere = new_server(MEMORY_DATABASE_URL="")
+    assert "no ledger" in elsewhere.cli("backup", "saved", check=False).stderr
+    assert list(elsewhere.folder.iterdir()) == []
