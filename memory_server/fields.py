@@ -1,5 +1,6 @@
 """Field types that several requests share."""
 
+import re
 from datetime import UTC, datetime
 from functools import partial
 from typing import Annotated, Any
@@ -7,10 +8,19 @@ from typing import Annotated, Any
 import orjson
 from pydantic import AfterValidator, BeforeValidator, Field
 
+_BARE_DATE = re.compile(r"(?:19|20)\d\d(?:\d{2}|\d{4}|\d{8}|\d{10})?")
+
 
 def _as_name(value: Any) -> Any:
     """Hosts send numeric ids, and an empty string for none."""
     return str(value) if type(value) is int else None if value == "" else value
+
+
+def _not_a_bare_date(value: Any) -> Any:
+    """20210301 would be read as seconds, and land in 1970."""
+    if isinstance(value, str | int) and _BARE_DATE.fullmatch(str(value).strip()):
+        raise ValueError("must be a date with hyphens, such as 2021-03-01, or an epoch time")
+    return value
 
 
 def _with_zone(moment: datetime) -> datetime:
@@ -33,4 +43,5 @@ JsonObject = Annotated[dict[str, Any], AfterValidator(partial(_storable, 1024))]
 Metadata = Annotated[dict[str, Any], AfterValidator(partial(_storable, 64))]
 Name = Annotated[str, Field(min_length=1, max_length=512)]
 OptionalName = Annotated[Name | None, BeforeValidator(_as_name)]
-Moment = Annotated[datetime, AfterValidator(_with_zone)]  # UTC where it names no offset
+# UTC where it names no offset.
+Moment = Annotated[datetime, BeforeValidator(_not_a_bare_date), AfterValidator(_with_zone)]

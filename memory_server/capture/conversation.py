@@ -13,7 +13,7 @@ from memory_server.capture.resent import Said, find_resent
 from memory_server.capture.secrets import redact
 from memory_server.errors import Conflict
 from memory_server.ledger import Transaction
-from memory_server.ledger.rows import chunks, select_memories
+from memory_server.ledger.rows import LIVE, chunks, select_memories
 from memory_server.ledger.tables.memories import memories
 from memory_server.ledger.transaction import content_hash
 from memory_server.records import Memory
@@ -103,7 +103,8 @@ def by_external_id(
 
 
 def _resent(transaction: Transaction, said: Sequence[Memory]) -> set[int]:
-    """Deleted messages are compared too, so that a resent transcript does not bring one back."""
+    """Deleted messages are compared too, so that a resent transcript does not bring one back.
+    One message alone, with no time, is no transcript: it was said again."""
     if all(memory.external_id for memory in said):
         return set()
     where = {
@@ -112,6 +113,8 @@ def _resent(transaction: Transaction, said: Sequence[Memory]) -> set[int]:
         "count": len(said) + _LOOK_BACK,
     }
     session_end = _SESSION_END.where(memories.c.session_id == said[0].session_id)
+    if len(said) == 1 and not said[0].occurred_at:
+        session_end = session_end.where(LIVE)
     rows = transaction.connection.execute(session_end, where).all()
     stored = [
         Said((role, speaker, digest), None if occurred_at == created_at else occurred_at)

@@ -40,6 +40,16 @@ _AUTHORIZATION = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 
+_CURL_USER = re.compile(
+    r"(\s(?:-u ?|--user[ =])[\"']?(?!\d++:\d)[\w.@-]{1,200}+:)([^\s\"']{4,300}+)"
+)
+# Only a value with letters and a digit: most of what follows these words is prose.
+_SPOKEN_PASSWORD = re.compile(
+    r"(pass(?:word|phrase) (?:is|was)(?: now)?:? [\"'`]?|密码是)"
+    r"((?=[!-~]{0,99}?\d)(?=[!-~]{0,99}?[a-z])(?!\d{1,3}\+?-[a-z])[!#-&(-_a-~]{6,100}(?<![.,;)]))",
+    re.IGNORECASE | re.ASCII,
+)
+
 _NAME_ENDINGS = (
     r"(?P<password>pass(?:word|wd|phrase)|[_-](?:pass|pwd)|密码)"
     r"|(?P<token>token|secret|credentials?|amz-signature"
@@ -77,6 +87,10 @@ def redact(text: str) -> str:
         text = _WEBHOOK.sub(_hide_unless_placeholder, text)
     if "bearer" in lowered or "authorization" in lowered:
         text = _AUTHORIZATION.sub(_hide_if_random, text)
+    if "curl" in lowered:
+        text = _CURL_USER.sub(_hide_unless_placeholder, text)
+    if "pass" in lowered or "密码" in text:
+        text = _SPOKEN_PASSWORD.sub(_hide_unless_placeholder, text)
     if _VENDOR_HINT.search(text):
         text = _VENDOR_KEY.sub(REDACTED, text)
     if any(hint in lowered for hint in _NAME_HINTS):

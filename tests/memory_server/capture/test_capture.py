@@ -62,6 +62,21 @@ def test_a_resent_transcript_does_not_bring_back_the_forgotten(server, namespace
     assert server.contents(namespace=namespace) == TEXTS[1:]
 
 
+def test_what_was_forgotten_can_be_told_again(server, namespace):
+    text = "The spare key is under the gnome"
+    [first] = server.store(text, namespace=namespace)["ids"]
+    server.call("DELETE", f"/memories/{first}", params={"namespace": namespace})
+    server.store(text, namespace=namespace)
+    assert server.contents(namespace=namespace) == [text]
+
+
+@pytest.mark.parametrize("moment", ["2021", "20210301", 20210301, "20210301120000"])
+def test_a_date_of_bare_digits_is_not_taken_for_an_epoch(server, namespace, moment):
+    body = {"messages": [user("I sold the van", timestamp=moment)], "namespace": namespace}
+    assert "messages.0.timestamp" in server.http.post("/store", json=body).json()["detail"]
+    assert server.contents(namespace=namespace) == []
+
+
 def test_an_id_makes_a_retry_harmless_and_new_text_an_update(server, namespace):
     first = server.store(user("The code is on the fridge", id=7), namespace=namespace)
     again = server.store(user("The code is on the fridge", id=7), namespace=namespace)

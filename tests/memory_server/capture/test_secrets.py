@@ -19,6 +19,8 @@ SECRETS = [
     ("curl -H 'Authorization: Bearer {}' localhost", 32),
     ("Authorization: Basic {}==", 22),
     ("postgres://app:{}@db.example.org/app", 12),
+    ("curl -u ana:{} https://example.org", 12),
+    ("The wifi password is {}7a.", 10),
     ("my key is evt_{}.", 32),
     ("密钥是emk_{}请保存", 32),
     ("sk-ant-api03-{}", 60),
@@ -45,6 +47,8 @@ KEPT = [
     "The bearer of bad news uses Bearer authentication.",
     "pip install sk-learn-extras-for-everyone",
     "http://localhost:8765/users/@ana",
+    "My password is strong, and the old password was 12-character nonsense.",
+    "docker run -u 1000:1000 curlimages/curl; curl -u ana:$TOKEN localhost",
     '"password": "Password is required"',
     "A key file starts with -----BEGIN PRIVATE KEY----- and goes on.",
 ]
