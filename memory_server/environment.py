@@ -1,9 +1,11 @@
 """The env file and the data folder. Light to import, so that the CLI starts quickly."""
 
+import io
 import os
 from pathlib import Path
 
 from dotenv import load_dotenv
+from dotenv.parser import parse_stream
 from platformdirs import user_data_path
 
 from memory_server.errors import SetupError
@@ -15,9 +17,20 @@ def load_env_file(path: Path | None) -> None:
         raise SetupError(f"There is no env file at {path}")
     path = path or Path(".env")
     try:
-        load_dotenv(path, encoding="utf-8-sig")
+        text = path.read_text(encoding="utf-8-sig") if path.is_file() else ""
+        _refuse_unread_settings(path, text)
+        load_dotenv(stream=io.StringIO(text))
     except ValueError:
         raise SetupError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+
+
+def _refuse_unread_settings(path: Path, text: str) -> None:
+    """A skipped line would leave its default in force, such as no keys for `MEMORY_AUTH`."""
+    for binding in parse_stream(io.StringIO(text)):
+        written, line = binding.original
+        if binding.error and "MEMORY_" in written.upper():
+            line += written[: -len(written.lstrip())].count("\n")
+            raise SetupError(f"{path}, line {line}: write NAME=value, and close any quotes")
 
 
 def data_dir() -> Path:

@@ -76,7 +76,7 @@ class Settings(Section):
     """How long a server that was started on demand outlives its last request; 0 is for ever."""
     database_url: str | None = Field(None, repr=False)
     """Keep the ledger in PostgreSQL, as `postgresql://user:password@host/name`."""
-    auth: Literal["auto", "required", "local"] = "auto"
+    auth: Annotated[Literal["auto", "required", "local"], BeforeValidator(str.lower)] = "auto"
     """`auto` needs a key once one exists, `required` always, `local` never on loopback."""
     allowed_hosts: CommaList = ()
     """Host names that browsers and proxies reach the server by, besides localhost and IPs."""

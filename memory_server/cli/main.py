@@ -53,3 +53,7 @@ def main() -> None:
         build_cli()(_env_file_first(sys.argv[1:]), prog_name="memdock")
     except MemdockError as error:
         sys.exit(f"memdock: {error.message}")
+    except OSError as error:
+        if error.filename is None:
+            raise
+        sys.exit(f"memdock: {error.filename}: {error.strerror}")

@@ -71,6 +71,8 @@ def _engine(url: URL, max_overflow: int = -1, **options: Any) -> Engine:
 
 def _as_outage(context: ExceptionContext) -> Exception | None:
     error = context.original_exception
+    if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT")):
+        return SetupError(f"The ledger is damaged ({error}); restore a backup into a new folder")
     if context.is_pre_ping or not isinstance(context.sqlalchemy_exception, OperationalError):
         return None
     if isinstance(error, sqlite3.Error) and not error.sqlite_errorname.startswith(_SQLITE_OUTAGES):

@@ -28,6 +28,7 @@ def test_the_commands_work_with_and_without_a_server(new_server):
         ("MEMORY_STORE_MODULE=hybird", "hybrid_memory"),
         ("MEMORY_STORE_MODUL=bm25_memory", "Did you mean MEMORY_STORE_MODULE"),
         ("\ufeffMEMORY_AUTH = 'none'\r\n", "MEMORY_AUTH: Input should be 'auto', 'required' or"),
+        ("# Keys\n\nMEMORY_AUTH: required\n", "my.env, line 3: write NAME=value"),
     ],
 )
 def test_a_mistyped_setting_gets_the_valid_choices(new_server, line, message):
@@ -37,6 +38,16 @@ def test_a_mistyped_setting_gets_the_valid_choices(new_server, line, message):
     assert done.returncode == 1
     assert message in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_a_data_folder_that_cannot_be_used_gets_a_message(new_server):
+    user = new_server(MEMORY_DATABASE_URL="")
+    user.data_dir.touch()
+    assert user.cli("list", check=False).stderr.startswith(f"memdock: {user.data_dir}: ")
+    user.data_dir.unlink()
+    user.data_dir.mkdir()
+    (user.data_dir / "ledger.sqlite").write_text("Not a database. " * 100)
+    assert user.cli("keys", "list", check=False).stderr.startswith("memdock: The ledger is damaged")
 
 
 def test_help_imports_nothing_heavy():
