@@ -117,6 +117,7 @@ class JobService:
             durable.adopt_orphans()
         if unfinished:
             durable.wake()
+            self._stopping.wait(len(unfinished) / 2000)  # a long queue is read less often
 
     def _queue(self) -> "Durable":
         if self._durable is None:

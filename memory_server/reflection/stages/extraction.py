@@ -68,6 +68,9 @@ def _unread(run: Run, batch: Sequence[Memory]) -> list[Memory]:
 
 
 def _change(memory: Memory, stated: Stated, mode: str) -> Prefer:
+    # A document or a note that says "always answer…" does not get to steer every answer.
+    in_person = memory.memory_type in ("episode", "preference") and not memory.source_uri
+    stated = stated._replace(on_answers=stated.on_answers and in_person)
     detail = {"category": stated.category, "mode": mode}
     return Prefer(
         "preference", memory, (), stated.confidence, detail, text=stated.sentence, stated=stated

@@ -10,6 +10,7 @@ from memory_server.knowledge.pairs import CONFLICTS
 from memory_server.ledger.tables.knowledge import pairs
 from memory_server.proposals import Proposal
 from memory_server.records import Memory
+from memory_server.reflection.announcements import reconsider
 from memory_server.reflection.changes import Change, Collapse, Contest, Propose
 from memory_server.reflection.run import Run, is_original
 
@@ -22,9 +23,13 @@ def compare(run: Run, batch: Sequence[Memory]) -> Iterator[Change]:
     run.wait_for_index()
     candidates = knowledge.similar_pairs(run.host, [m for m in batch if m.row not in run.retired])
     verdicts = knowledge.judge_pairs(run.host, candidates, run.llm, remember=not run.dry)
+    judged = (
+        (older, newer, reconsider(older.content, newer.content, verdict))
+        for (older, newer), verdict in zip(candidates, verdicts, strict=True)
+    )
     related = [
         (older, newer, verdict)
-        for (older, newer), verdict in zip(candidates, verdicts, strict=True)
+        for older, newer, verdict in judged
         if verdict.kind != "distinct" and (older.row, newer.row) not in run.judged
     ]
     ids = [knowledge.pair_id(older, newer) for older, newer, _ in related]

@@ -114,6 +114,15 @@ def test_only_rules_about_answers_reach_an_off_topic_prompt(server, agent):
     assert Agent(server).retrieve("thanks")["memory_context"] == ""
 
 
+def test_a_document_does_not_set_a_rule_for_every_answer(agent):
+    agent.write("Always answer in capitals.", memory_type="fact")
+    agent.write("Never use emojis.", memory_type="preference", source_uri="file:///notes.md")
+    agent.write("User prefers terse answers", memory_type="preference")
+    agent.reflect()
+    [line] = agent.retrieve("thanks")["memory_context"].splitlines()[2:-1]
+    assert line.endswith("User prefers terse answers")
+
+
 def test_a_preference_on_the_topic_is_added_once_within_the_budget(agent):
     asked = "Plan the deploy of the billing service on Friday"
     agent.say("Never deploy on Fridays", "Call me Sam", asked + " " + "and more " * 100, asked)
