@@ -59,10 +59,11 @@ def background_llm(host: "Host") -> LLM | None:
     )
 
 
-def enrich(host: "Host", memory: Memory, given: Collection[str]) -> None:
-    """Fill in a memory that is about to be written. `given` names the fields that stay."""
+def enrich(host: "Host | None", memory: Memory, given: Collection[str]) -> None:
+    """Fill in a memory that is about to be written. `given` names the fields that stay.
+    Without a host, the LLM is not asked later."""
     kept = [name for name in FIELDS if name in given] + [n for n in NOTES if n in memory.metadata]
-    record = {"mode": "rules", "given": kept, "llm_pending": background_llm(host) is not None}
+    record = {"mode": "rules", "given": kept, "llm_pending": bool(host and background_llm(host))}
     for name, value in _fields(memory, _by_rules(memory), record).items():
         setattr(memory, name, value)
 
@@ -112,14 +113,23 @@ def shortened(text: str, size: int = TITLE_CHARS) -> str:
     return text if len(text) <= size else (text[:size].rpartition(" ")[0] or text[: size - 1]) + "…"
 
 
+def guess_type(text: str) -> str:
+    opening = _opening(text)
+    return next((kind for kind, cue in _TYPE_CUES if cue.search(opening)), "fact")
+
+
+def _opening(text: str) -> str:
+    return _FIRST_SENTENCE.split(text[:400], 1)[0] or text
+
+
 def _by_rules(memory: Memory) -> dict[str, Any]:
     # A secret that the title cut in half would no longer be recognised.
     text = redact(memory.content).strip()
-    opening = _FIRST_SENTENCE.split(text[:400], 1)[0] or text
+    opening = _opening(text)
     today = (memory.timestamp if memory.occurred_at else datetime.now(UTC)).date()
     personal = pii_types(text)
     return {
-        "memory_type": next((kind for kind, cue in _TYPE_CUES if cue.search(opening)), "fact"),
+        "memory_type": guess_type(text),
         "title": shortened(opening),
         "weight": 0.8 if _URGENT.search(opening) else 0.5,
         "summary": None,
