@@ -1,0 +1,172 @@
+"""Reading a Markdown note with YAML front matter, as people really save it."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, get_args
+
+import orjson
+import yaml
+
+from memory_server.capture.messages import MAX_MESSAGE_CHARS
+from memory_server.capture.secrets import redact
+from memory_server.errors import InvalidArguments
+from memory_server.knowledge.enrichment import guess_type, shortened
+from memory_server.tools.shapes import WritableType
+
+MAX_NOTE_BYTES = MAX_MESSAGE_CHARS
+MAX_YAML_CHARS = 65_536
+MAX_YAML_DEPTH = 16
+TITLE_CHARS = 200
+
+_OPENING = re.compile(r"\s*+---[ \t]*+\n(?=(?:[ \t]*+(?:#.*+)?\n)*+(?:---|[^\s:][^\n:]*+:))")
+_CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*+$", re.MULTILINE)
+_SIMPLE_FIELD = re.compile(r"^[ \t]*+([\w-]++):[ \t]*+(\S.*+)", re.MULTILINE)
+_HEADING = re.compile(r"#{1,6}[ \t]++(.++)")
+_TYPES = {name: name for name in get_args(WritableType)} | {
+    # Co-Engram's kinds and Claude Code's types.
+    **dict.fromkeys(("observation", "pattern", "procedure", "hypothesis"), "fact"),
+    **dict.fromkeys(("user", "project", "reference"), "fact"),
+    "feedback": "preference",
+}
+
+
+class Unreadable(InvalidArguments):
+    """A file, or one line of it, that cannot be used. The message quotes none of its text."""
+
+    def __init__(self, message: str, line: int = 1) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+class _Refused(Unreadable):
+    """YAML past a limit, of which nothing is salvaged."""
+
+
+@dataclass(frozen=True)
+class Note:
+    fields: dict[str, Any]  # JSON values only; a time stays text
+    body: str
+    name: str = ""  # of its file, without the suffix
+    problem: Unreadable | None = None  # broken front matter; `fields` has its simple lines
+
+    @property
+    def title(self) -> str:
+        """From the front matter, else an opening heading, else the file's name."""
+        heading = _HEADING.match(self.body)
+        given = self.text("title") or self.text("name") or (heading and heading[1].rstrip("# "))
+        return shortened(redact(given or self.name or self.body), TITLE_CHARS)
+
+    @property
+    def memory_type(self) -> str:
+        """One that a tool could write, from the front matter or else from the wording."""
+        named = (self.text(key).lower() for key in ("memory_type", "type", "kind"))
+        known = next((_TYPES[name] for name in named if name in _TYPES), None)
+        heading = _HEADING.match(self.body)
+        return known or guess_type(self.body[heading.end() if heading else 0 :].strip())
+
+    def text(self, key: str) -> str:
+        """A field with a single value, also from under `metadata`, or ""."""
+        nested = self.fields.get("metadata")
+        value = self.fields.get(key, nested.get(key) if isinstance(nested, dict) else None)
+        return "" if isinstance(value, dict | list | None) else str(value).strip()
+
+    def texts(self, key: str) -> list[str]:
+        """A field that is a list, or words with commas between."""
+        value = self.fields.get(key)
+        items = value if isinstance(value, list) else self.text(key).strip("[]").split(",")
+        words = (str(item).strip() for item in items if not isinstance(item, dict | list | None))
+        return list(filter(None, words))
+
+
+def read_note(path: Path) -> Note:
+    return parse_note(read_text(path), path.stem)
+
+
+def read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_NOTE_BYTES:
+            raise Unreadable(f"is larger than {MAX_NOTE_BYTES:,} bytes; split it")
+        return path.read_text("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise Unreadable("is not UTF-8 text; save it as UTF-8", line) from None
+    except OSError as error:
+        raise Unreadable(f"cannot be read: {error.strerror}") from None
+
+
+def parse_note(text: str, name: str = "") -> Note:
+    if "\0" in text:
+        raise Unreadable("is not UTF-8 text; save it as UTF-8")
+    text = re.sub(r"\r\n?", "\n", text.lstrip("\ufeff"))
+    opening = _OPENING.match(text)
+    if not opening:
+        return Note({}, text.strip(), name)
+    first_line = text.count("\n", 0, opening.end()) + 1
+    closing = _CLOSING.search(text, opening.end())
+    if not closing:
+        problem = Unreadable("the front matter has no closing ---", first_line - 1)
+        head = text[opening.end() :].partition("\n\n")[0][:MAX_YAML_CHARS]
+        return Note(_simple_fields(head), text.strip(), name, problem)
+    head, body = text[opening.end() : closing.start()], text[closing.end() :].strip()
+    try:
+        return Note(parse_fields(head, first_line), body, name)
+    except _Refused:
+        raise
+    except Unreadable as problem:
+        # What stands between two rules may be prose, which must not be lost.
+        lines = (line for line in head.splitlines() if line.strip())
+        all_fields = all(re.match(r"[\s#-]|[\w-]++:", line) for line in lines)
+        return Note(_simple_fields(head), body if all_fields else text.strip(), name, problem)
+
+
+def parse_fields(text: str, first_line: int = 1) -> dict[str, Any]:
+    """A YAML mapping. It is built from the parser's events, so no tag or alias is followed."""
+    if len(text) > MAX_YAML_CHARS:
+        raise _Refused(f"the YAML is longer than {MAX_YAML_CHARS:,} characters", first_line)
+    events = yaml.parse(text, yaml.CSafeLoader)
+    try:
+        roots = [
+            _value(event, events, first_line, 0)
+            for event in events
+            if isinstance(event, yaml.NodeEvent)
+        ]
+    except (yaml.YAMLError, UnicodeError) as error:
+        mark = getattr(error, "context_mark", None) or getattr(error, "problem_mark", None)
+        cause = getattr(error, "problem", None) or "it holds a control character"
+        raise Unreadable(f"broken YAML: {cause}", first_line + (mark.line if mark else 0)) from None
+    if roots and not isinstance(roots[0], dict):
+        raise Unreadable("the YAML is not a list of `name: value` lines", first_line)
+    return roots[0] if roots else {}
+
+
+def _value(event: Any, events: Iterator[Any], first_line: int, depth: int) -> Any:
+    line = first_line + event.start_mark.line
+    if isinstance(event, yaml.AliasEvent):
+        raise _Refused("YAML aliases are not read; quote a value that starts with *", line)
+    if isinstance(event, yaml.ScalarEvent):
+        return event.value if event.style else _plain(event.value)
+    if depth == MAX_YAML_DEPTH:
+        raise _Refused(f"the YAML is nested more than {MAX_YAML_DEPTH} deep", line)
+    items = []
+    while not isinstance(inner := next(events), yaml.CollectionEndEvent):
+        items.append(_value(inner, events, first_line, depth + 1))
+    if isinstance(event, yaml.SequenceStartEvent):
+        return items
+    return dict(zip(map(str, items[::2]), items[1::2], strict=True))
+
+
+def _plain(word: str) -> Any:
+    """A number or truth value only where nothing is lost: `no`, `007` and `1.10` stay text."""
+    with suppress(ValueError):
+        value = orjson.loads(word or "null")
+        if not isinstance(value, dict | list | str) and orjson.dumps(value).decode() == word:
+            return value
+    return None if word in ("", "~") else word
+
+
+def _simple_fields(head: str) -> dict[str, Any]:
+    found = reversed(_SIMPLE_FIELD.findall(head))
+    return {key: _plain(value.strip().strip("\"'")) for key, value in found}
