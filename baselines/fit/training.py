@@ -32,7 +32,7 @@ def fit(
 
 def _fit_network(read: Sequence[tuple[Example, Reading]], keep: Callable[[str], bool]) -> Network:
     first = read[0][1]
-    names = list(filter(keep, [*first.signals, *question_signals(first.question)]))
+    names = list(filter(keep, [*first.signals, *question_signals(first.question, first.topic)]))
     tables = [reading.inputs(names) for _, reading in read]
     joined = np.concatenate(tables)
     mean, spread = joined.mean(axis=0), np.maximum(joined.std(axis=0), 0.1)

@@ -9,12 +9,15 @@ from memory_server.search.dates import Period
 from memory_server.search.keywords import Occurrences
 from memory_server.search.question import Question
 from memory_server.search.shard import Shard
+from memory_server.search.traits import SCALE, TRAITS
 from memory_server.search.vectors import cosines, differing_bits
 
-CANDIDATES = 100
+CANDIDATES = 128
 POOL = 3  # passages that each search puts forward, per candidate
 YEAR = 365.25
 OTHER_YEAR = 0.8  # how well "in June" fits a June that is not the nearest
+SUBSTANCE = {"size": 0.15, "first_person": 0.08, "second_person": -0.08, "time_word": 0.1}
+_SUBSTANCE = np.array([SUBSTANCE.get(name, 0) / SCALE for name in TRAITS])
 
 
 def choose(
@@ -28,11 +31,17 @@ def choose(
         return np.flatnonzero(eligible)
 
     keyword = np.bincount(found.passage, weights.take(found.term) * found.strength, len(owner))
-    by_keywords = keyword.take(found.passage) / (1 + shard.passages["handicap"].take(found.passage))
+    handicap, penalty = shard.passages["handicap"], shard.scan_penalty()
+    if question.speakers:
+        other = shard.passages["speaker"] != 0
+        for speaker in question.speakers:
+            other &= shard.passages["speaker"] != speaker & 0xFFFF
+        handicap, penalty = handicap + other, penalty + other
+    by_keywords = keyword.take(found.passage) / (1 + 0.5 * handicap.take(found.passage))
     by_vector = None
     if question.embedded:
         bits = differing_bits(question.embedded.signs[None], shard.passages["signs"])[0]
-        bits += shard.scan_penalty() * np.float32(shard.file.cell / 4)
+        bits += penalty * np.float32(shard.file.cell / 4)
         by_vector = np.negative(bits, out=bits)
 
     def best(size: int, among: Array | None) -> list[Array]:
@@ -127,9 +136,10 @@ def _with_surroundings(
     score = np.maximum(own, 0.6 * shared) + 0.4 * shared
     handicap = shard.passages["handicap"].take(messages["first_passage"].take(chosen))
     score -= 0.15 * np.minimum(handicap, 1)
+    score += np.minimum(messages["traits"].take(chosen, axis=0), 3.3 * SCALE) @ _SUBSTANCE
     speakers = messages["speaker"].take(chosen)
     for speaker in question.speakers:
-        score += 0.4 * ((speakers == speaker) | (speakers == 0))
+        score += 0.5 * ((speakers == speaker) | (speakers == 0))
     if question.periods:
         score += 0.6 * said_in(question.periods, messages["day"].take(chosen))
     score += 9 * (messages["wording"].take(chosen) == question.wording)

@@ -106,27 +106,32 @@ def _measure(
         "has_term": np.sign(strengths),
         "bm25": bm25.take(best),
         "cosine": cosine.take(best),
-        "words": _word_matches(shard, passage, question, keywords.terms),
     }
+    turns |= _word_matches(shard, passage, turns["signs"], question, keywords.terms)
     return turns | _in_sessions(shard, messages, keywords, found)
 
 
-def _word_matches(shard: Shard, passages: Array, question: Question, terms: Array) -> Array:
-    """For each passage and term: the cosine of the passage's closest word, from their signs."""
-    matches = np.zeros((len(passages), len(terms)), np.float32)
+def _word_matches(
+    shard: Shard, passages: Array, signs: Array, question: Question, terms: Array
+) -> dict[str, Array]:
+    """Cosines, from signs: of each term to a passage's closest word and to the whole passage, and
+    of the whole question to its closest word."""
+    closest = np.zeros((len(passages), len(terms) + 1), np.float32)
+    whole = np.zeros_like(closest)
     counts = shard.passages["cells"].take(passages).astype(np.int64) - VECTOR_CELLS
     worded = np.flatnonzero(counts > 0)
-    if not (question.embedded and question.embedded.terms and len(worded)):
-        return matches
-    place = {term: index for index, term in enumerate(question.embedded.terms)}
-    asked = [index for index, term in enumerate(terms.tolist()) if term in place]
-    wanted = question.embedded.words[[place[term] for term in terms[asked].tolist()]]
-    counts = counts[worded]
-    words = shard.file.words(shard.passages["first_cell"].take(passages[worded]), counts)
-    fewest = np.minimum.reduceat(differing_bits(wanted, words), offsets(counts), axis=1)
-    angles = fewest.T * np.float32(np.pi / (8 * shard.file.cell))
-    matches[worded[:, None], asked] = np.cos(angles)
-    return matches
+    if (embedded := question.embedded) and embedded.terms and len(worded):
+        cells = dict(zip(embedded.terms, embedded.words, strict=True)) | {0: embedded.signs}
+        sought = [*terms.tolist(), 0]
+        asked = [index for index, term in enumerate(sought) if term in cells]
+        wanted = np.array([cells[sought[index]] for index in asked])
+        counts = counts[worded]
+        words = shard.file.words(shard.passages["first_cell"].take(passages[worded]), counts)
+        fewest = np.minimum.reduceat(differing_bits(wanted, words), offsets(counts), axis=1)
+        angle = np.float32(np.pi / (8 * shard.file.cell))
+        closest[worded[:, None], asked] = np.cos(fewest.T * angle)
+        whole[:, asked] = np.cos(differing_bits(signs, wanted) * angle)
+    return {"words": closest[:, :-1], "key_word": closest[:, -1], "theme": whole[:, :-1]}
 
 
 def _in_sessions(

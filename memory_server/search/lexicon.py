@@ -57,7 +57,9 @@ take care day today tomorrow talk let interesting fair enough true works
 # In a query, these speak of the conversation and not of its topic.
 FRAMING = _words("""
 tell say mention remember recall remind summary summarize summarise overview recap conversation
-discuss talk chat please ever many much kind user 记得 告诉 提到 说 时候 多少 请 帮 下 总结
+discuss talk chat please ever many much kind user give list type different various specific aspect
+detail include across throughout
+记得 告诉 提到 说 时候 多少 请 帮 下 总结
 """)
 
 # A state, and the words that tell of its change: "I moved" answers "where do I live?".

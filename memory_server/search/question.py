@@ -30,7 +30,8 @@ INTENTS = {
         r"|how many (days|weeks|months|years)|什么时候|哪天|哪年|几月|几号|多久|何时",
         "asks_amount": r"how (many|much|old)|多少|几[个次岁]",
         "asks_list": r"^(what|which) (\w+ ){0,3}\w+s (has|have|do|does|did|are)\b|how many|哪些",
-        "asks_overview": r"summar|overview|recap|over time|so far|in order|timeline|总结|回顾",
+        "asks_overview": r"summar|overview|recap|over time|so far|in order|timeline|throughout|evolv"
+        r"|总结|回顾",
         "asks_advice": r"\b(should|can|do) i\b|suggest|recommend|(help|show) me|建议|推荐|帮我",
         "about_self": r"\b(i|my|mine|we|our|user)\b|(?<![帮给诉])我|用户",
         "about_reply": r"\bdid you\b|\byou (said|told|gave|wrote|\w+ed)\b|你.{0,4}(说|推荐|建议)",
@@ -95,10 +96,12 @@ def read_question(
     if not emphasis:
         return None
 
+    bare = len(words) <= BARE_WORDS and len(emphasis) <= 3 * BARE_WORDS and not _is_sentence(text)
     embedded = None
     if embedder:
         with suppress(MemdockError):  # keywords answer meanwhile
-            (embedded,) = embed_passages(embedder, [_ends(text, EMBEDDED_CHARS)])
+            text = _in_first_person(_ends(text, EMBEDDED_CHARS), speakers)
+            (embedded,) = embed_passages(embedder, [text])
     return Question(
         query,
         np.array(list(emphasis), np.int64),
@@ -107,7 +110,7 @@ def read_question(
         speakers,
         days,
         intents,
-        len(words) <= BARE_WORDS and len(emphasis) <= 3 * BARE_WORDS and not _is_sentence(text),
+        bare,
         wording(split_words(query.text)),
         [wording(split_words(said)) for _, said in query.recent[-4:] if len(said) < READ_CHARS],
         embedded,
@@ -116,6 +119,15 @@ def read_question(
 
 def _ends(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[: length // 3]} {text[-length * 2 // 3 :]}"
+
+
+def _in_first_person(text: str, speakers: list[int]) -> str:
+    """People say "I" of themselves, so their name would draw the vector to the other party."""
+
+    def reworded(word: re.Match[str]) -> str:
+        return ("my" if word[2] else "I") if word_term(word[1].lower()) in speakers else word[0]
+
+    return re.sub(r"(\w+)(['’]s\b)?", reworded, text) if speakers else text
 
 
 def _is_sentence(text: str) -> bool:

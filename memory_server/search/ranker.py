@@ -41,7 +41,7 @@ class Reading:
     topic: dict[str, float]
 
     def inputs(self, names: Sequence[str]) -> Array:
-        shared = question_signals(self.question)
+        shared = question_signals(self.question, self.topic)
         table = np.empty((len(names), self.evidence.around.shape[1]), np.float32)
         for index, name in enumerate(names):
             table[index] = shared[name] if name in shared else self.signals[name]

@@ -17,7 +17,13 @@ MESSAGE_LINKS = [
     ("after", "i4"),
     ("thread", "i4"),  # the session's number; a memory that stands alone has its own
 ]
-PASSAGE_LINKS = [("message", "i4"), ("first_term", "i8"), ("first_cell", "i8"), ("handicap", "f4")]
+PASSAGE_LINKS = [
+    ("message", "i4"),
+    ("first_term", "i8"),
+    ("first_cell", "i8"),
+    ("handicap", "f4"),
+    ("speaker", "u2"),  # the low bits of its message's, for scans
+]
 # Long replies match everything and repeats say nothing new, so both need more to be candidates.
 REPLY_HANDICAP, REPEAT_HANDICAP = 1, 8
 
@@ -53,6 +59,7 @@ class Shard:
             for index, session in zip(added.tolist(), messages["session"].tolist(), strict=True)
         ]
         self.passages["message"][parts] = added.repeat(messages["passages"])
+        self.passages["speaker"][parts] = messages["speaker"].repeat(messages["passages"])
         self.passages["first_term"][parts] = self._terms.size + offsets(passages["terms"])
         self._terms.append((postings >> TERM_SHIFT).view([("term", "i8")]))
         self.postings.add(postings, parts.repeat(passages["terms"]))

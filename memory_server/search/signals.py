@@ -39,9 +39,10 @@ def signals(question: Question, keywords: Keywords, evidence: Evidence, mode: st
     return found
 
 
-def question_signals(question: Question) -> dict[str, float]:
+def question_signals(question: Question, topic: dict[str, float]) -> dict[str, float]:
     """The same for every candidate. They change how the model weighs the rest."""
-    return {**question.intents, "question_size": float(np.log1p(min(len(question.terms), 20)))}
+    best = {name: value for name, value in topic.items() if name.startswith("best_")}
+    return question.intents | best | {"question_size": np.log1p(min(len(question.terms), 20))}
 
 
 def _relative(values: Array) -> Array:
@@ -74,6 +75,8 @@ def _stand_in_for_missing_vectors(evidence: Evidence, weights: Array) -> None:
     if len(missing):
         turns["cosine"][missing] = 0.1 + 0.6 * turns["has_term"][missing] @ weights
         turns["words"][missing] = 0.15 + 0.65 * turns["has_term"][missing]
+        turns["theme"][missing] = 0.1 + 0.5 * turns["has_term"][missing]
+        turns["key_word"][missing] = turns["cosine"][missing]
 
 
 def _sentence_signals(evidence: Evidence, bm25: Array) -> Signals:
@@ -83,7 +86,12 @@ def _sentence_signals(evidence: Evidence, bm25: Array) -> Signals:
     likeness = 1 - differing_bits(signs[leaders], signs) / (4 * signs.shape[1])
     likeness[np.arange(len(leaders)), leaders] = 0
     found["like_the_best"] = _relative(likeness.sum(axis=0).clip(0) * evidence["embedded"])
-    return found
+    beside = evidence.turns["signs"].take(evidence.around[[BEFORE, AFTER]], axis=0)
+    alike = 1 - np.bitwise_count(beside ^ signs).sum(axis=2, dtype=np.float32) / (
+        4 * signs.shape[1]
+    )
+    alike *= evidence.turns["embedded"].take(evidence.around[[BEFORE, AFTER]])
+    return found | {"like_before": alike[0], "like_after": alike[1]}
 
 
 def _word_signals(evidence: Evidence, weights: Array) -> Signals:
@@ -93,7 +101,12 @@ def _word_signals(evidence: Evidence, weights: Array) -> Signals:
     # Each term shares one vote among the turns, mostly to those that match it best.
     votes = np.exp(12 * (words - words.max(axis=0)))
     votes = np.log1p(votes * (300 / votes.sum(axis=0))).take(evidence.around, axis=0)
+    unusual = ((around[SELF] - words.mean(axis=0)) / (words.std(axis=0) + 0.02)).clip(0)
     return _with_neighbours("words", words @ weights, evidence) | {
+        "words_above_usual": _relative(unusual.sum(axis=1)),
+        "words_best_above_usual": _relative(unusual.max(axis=1)),
+        "words_like_question": _relative(evidence["key_word"].clip(0)),
+        "words_like_passage": _relative((evidence["theme"] @ weights).clip(0)),
         "words_with_earlier": _relative(around[:AFTER].max(axis=0) @ weights),
         "words_of_window": _relative(window @ weights),
         "close_words": _relative((around[SELF] - 0.4).clip(0) ** 2 @ weights),
@@ -141,6 +154,7 @@ def _shape_signals(evidence: Evidence) -> Signals:
 def _time_signals(question: Question, evidence: Evidence, time_word: Array) -> Signals:
     events = evidence["events"]
     dated = events[:, 0, 0] > 0
+    age = np.lexsort((evidence["row"], evidence["time"])).argsort() / len(dated)
     said = event = missed = np.zeros(len(dated))
     if question.periods:
         said, event = (
@@ -153,6 +167,7 @@ def _time_signals(question: Question, evidence: Evidence, time_word: Array) -> S
         "speaks_of_period": event,
         "outside_period": missed,
         "dated": dated,
+        "early_in_overview": (0.5 - age) * question.intents["asks_overview"],
         "wanted_time": np.maximum(dated, time_word / 2) * question.intents["asks_when"],
     }
 
