@@ -1,5 +1,6 @@
 """The entry point, with the commands of every plugin."""
 
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -49,6 +50,7 @@ def _env_file_first(arguments: list[str]) -> list[str]:
 
 
 def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are small; threads only spin
     try:
         build_cli()(_env_file_first(sys.argv[1:]), prog_name="memdock")
     except MemdockError as error:
