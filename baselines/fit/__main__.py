@@ -1,7 +1,6 @@
 """The `fit`, `check` and `ablate` commands. Only `check --split report` reads a report split."""
 
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Literal
@@ -23,15 +22,15 @@ from memory_server.settings import Settings
 FOLDS = 5
 CACHE = user_cache_path("memdock", False) / "fit"
 ABLATIONS = {
-    "all signals": "$^",
+    "all signals": None,
     "no surrounding turns or session": "before|after|earlier|window|session|brings_up|opens",
     "no word vectors": "words|word_votes",
-    "no sentence vectors": "cosine|like_the_best",
+    "no sentence vectors": "cosine|^like_",
     "no keywords": "bm25|cover|brings_up|opens_topic",
     "no speaker or role": "speaker|^reply|^fact",
-    "no dates": "period|dated|wanted_time",
-    "no shape of the message": f"^({'|'.join(TRAITS)}|passages)|asked|addressed",
-    "no shape of the question": "asks_|about_|question_size|wanted_",
+    "no dates": "period|dated|wanted_time|early_in",
+    "no shape of the message": f"^({'|'.join(TRAITS)}|passages)$|asked|addressed|^size_",
+    "no shape of the question": "^asks_|about_|question_size|wanted_|early_in",
 }
 
 app = typer.Typer(add_completion=False)
@@ -51,13 +50,13 @@ def read(
 
 
 def cross_validate(
-    found: Sequence[Example], mode: str, keep: Callable[[str], bool] = lambda name: True
+    found: Sequence[Example], mode: str, left_out: str | None = None
 ) -> dict[str, float]:
     """Each conversation is ranked by weights that were fitted without it."""
 
     @cache
     def without(fold: int, used: str) -> Model:
-        return training.fit([one for one in found if one.fold != fold], used, keep)
+        return training.fit([one for one in found if one.fold != fold], used, left_out)
 
     return measure(found, mode, lambda example, used: without(example.fold, used))
 
@@ -98,10 +97,9 @@ def check(
 @app.command()
 def ablate(data: list[str], folder: Path = CACHE) -> None:
     """Cross-validate on the fit splits with each group of signals left out."""
-    found = read(data, "fit", folder)
-    for label, pattern in ABLATIONS.items():
-        left_out = re.compile(pattern).search
-        show(label, cross_validate(found, MODES[0], lambda name: not left_out(name)))  # noqa: B023
+    found = read(data, "fit", folder, modes=MODES[:1])
+    for label, left_out in ABLATIONS.items():
+        show(label, cross_validate(found, MODES[0], left_out))
 
 
 if __name__ == "__main__":

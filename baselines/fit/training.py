@@ -1,6 +1,7 @@
 """Fits the network that orders candidates, and the rule that tells an off-topic prompt."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -17,22 +18,21 @@ SAMPLING = {"BEAM": 2.5, MIXED: 0.4, NOTES: 0.4}  # beside 1 for a LoCoMo questi
 WRONG_SILENCE = 6  # keeping back what was wanted costs this many needless contexts
 
 
-def fit(
-    examples: Sequence[Example], mode: str, keep: Callable[[str], bool] = lambda name: True
-) -> Model:
-    """`keep` chooses the signals, for an ablation."""
+def fit(examples: Sequence[Example], mode: str, left_out: str | None = None) -> Model:
+    """`left_out` is a pattern of signals that the network does not get, for an ablation."""
     read = [
         (example, reading)
         for example in examples
         if (reading := example.readings[mode]) and reading.mode == mode
     ]
     labelled = [(e, r) for e, r in read if e.rows and e.case.source != CHANGES]
-    return Model(_fit_network(labelled, keep), _fit_topic(read))
+    return Model(_fit_network(labelled, left_out), _fit_topic(read))
 
 
-def _fit_network(read: Sequence[tuple[Example, Reading]], keep: Callable[[str], bool]) -> Network:
+def _fit_network(read: Sequence[tuple[Example, Reading]], left_out: str | None) -> Network:
     first = read[0][1]
-    names = list(filter(keep, [*first.signals, *question_signals(first.question, first.topic)]))
+    names = [*first.signals, *question_signals(first.question, first.topic)]
+    names = [name for name in names if not (left_out and re.search(left_out, name))]
     tables = [reading.inputs(names) for _, reading in read]
     joined = np.concatenate(tables)
     mean, spread = joined.mean(axis=0), np.maximum(joined.std(axis=0), 0.1)

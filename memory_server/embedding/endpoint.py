@@ -10,7 +10,7 @@ from memory_server.errors import BadRequest, Unavailable
 
 BATCH = 64
 MAX_CHARS = 4000
-QUERY_SECONDS, BATCH_SECONDS = 10, 120
+QUERY_SECONDS, BATCH_SECONDS = 4, 120
 REFUSED_TEXT = (400, 413, 422)
 
 

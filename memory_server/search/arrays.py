@@ -50,4 +50,15 @@ def top(values: Array, count: int) -> Array:
     """Indexes of the largest values, in no order."""
     if len(values) <= count:
         return np.arange(len(values))
+    if len(values) > 64 * count:  # a sample gives a bar that few pass
+        sample, rank = values[::17], count // 8 + 4
+        passing = np.flatnonzero(values >= np.partition(sample, -rank)[-rank])
+        if len(passing) >= count:
+            return passing[values.take(passing).argpartition(-count)[-count:]]
     return values.argpartition(-count)[-count:]
+
+
+def distinct(values: Array) -> Array:
+    """Sorted. Many times faster than `np.unique` on a few hundred values."""
+    ordered = np.sort(values)
+    return np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from memory_server.search.arrays import Array, top
+from memory_server.search.arrays import Array, distinct, top
 from memory_server.search.dates import Period
 from memory_server.search.keywords import Occurrences
 from memory_server.search.question import Question
@@ -13,11 +13,11 @@ from memory_server.search.traits import SCALE, TRAITS
 from memory_server.search.vectors import cosines, differing_bits
 
 CANDIDATES = 128
-POOL = 3  # passages that each search puts forward, per candidate
+POOL = 2  # passages that each search puts forward, per candidate
 YEAR = 365.25
 OTHER_YEAR = 0.8  # how well "in June" fits a June that is not the nearest
 SUBSTANCE = {"size": 0.15, "first_person": 0.08, "second_person": -0.08, "time_word": 0.1}
-_SUBSTANCE = np.array([SUBSTANCE.get(name, 0) / SCALE for name in TRAITS])
+_SUBSTANCE = np.array([SUBSTANCE.get(name, 0) / SCALE for name in TRAITS], np.float32)
 
 
 def choose(
@@ -31,18 +31,17 @@ def choose(
         return np.flatnonzero(eligible)
 
     keyword = np.bincount(found.passage, weights.take(found.term) * found.strength, len(owner))
-    handicap, penalty = shard.passages["handicap"], shard.scan_penalty()
+    handicap, penalty = shard.passages["handicap"].take(found.passage), shard.scan_penalty()
     if question.speakers:
         other = shard.passages["speaker"] != 0
         for speaker in question.speakers:
             other &= shard.passages["speaker"] != speaker & 0xFFFF
-        handicap, penalty = handicap + other, penalty + other
-    by_keywords = keyword.take(found.passage) / (1 + 0.5 * handicap.take(found.passage))
+        handicap, penalty = handicap + other.take(found.passage), penalty + other
+    by_keywords = keyword.take(found.passage) / (1 + 0.5 * handicap)
     by_vector = None
     if question.embedded:
-        bits = differing_bits(question.embedded.signs[None], shard.passages["signs"])[0]
-        bits += penalty * np.float32(shard.file.cell / 4)
-        by_vector = np.negative(bits, out=bits)
+        by_vector = penalty * np.float32(-shard.file.cell / 4)
+        by_vector -= differing_bits(question.embedded.signs[None], shard.passages["signs"])[0]
 
     def best(size: int, among: Array | None) -> list[Array]:
         hits, scores = found.passage, by_keywords
@@ -62,7 +61,7 @@ def choose(
         parts += best(count, eligible & (_timely(shard, question.periods) > 0.4))
     if question.speakers and len(question.terms) == len(question.speakers):
         parts += best(count, eligible & np.isin(messages["speaker"], question.speakers))
-    pool = np.unique(np.concatenate(parts))
+    pool = distinct(np.concatenate(parts))
 
     match = keyword[pool] / (keyword[pool].max(initial=0) + 1e-6)
     if question.embedded:
@@ -136,7 +135,7 @@ def _with_surroundings(
     score = np.maximum(own, 0.6 * shared) + 0.4 * shared
     handicap = shard.passages["handicap"].take(messages["first_passage"].take(chosen))
     score -= 0.15 * np.minimum(handicap, 1)
-    score += np.minimum(messages["traits"].take(chosen, axis=0), 3.3 * SCALE) @ _SUBSTANCE
+    score += np.minimum(messages["traits"].take(chosen, axis=0), 3 * SCALE) @ _SUBSTANCE
     speakers = messages["speaker"].take(chosen)
     for speaker in question.speakers:
         score += 0.5 * ((speakers == speaker) | (speakers == 0))

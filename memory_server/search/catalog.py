@@ -19,7 +19,7 @@ from memory_server.search.vectors import Embedded
 
 log = logging.getLogger(__name__)
 
-LOADED_PASSAGES = 500_000  # past this, the shards that were used longest ago are unloaded
+LOADED_PASSAGES = 500_000  # besides the largest shard; those used longest ago are unloaded
 SHARD_OVERHEAD = 100  # the memory of an empty shard, in passages
 
 
@@ -152,6 +152,8 @@ class Catalog:
 
     def _unload(self, keep: Sequence[int]) -> None:
         sizes = {key: shard.passages.size + SHARD_OVERHEAD for key, shard in self._shards.items()}
+        if sizes:
+            del sizes[max(sizes, key=sizes.__getitem__)]  # the slowest to load again
         excess = sum(sizes.values()) - LOADED_PASSAGES
         for audience, size in sizes.items():
             if excess > 0 and audience not in keep:

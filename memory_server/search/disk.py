@@ -16,13 +16,14 @@ import numpy as np
 import orjson
 
 from memory_server.records import Change
+from memory_server.search.arrays import Table
 from memory_server.search.entries import Entry
 from memory_server.search.shard import Shard
 from memory_server.search.vectors import Embedded, VectorFile
 
 FORMAT = 2  # raise it when entries or vectors change meaning; the index is then built again
 DATABASE = "index.sqlite3"
-LOAD_BATCH = 20_000
+LOAD_BATCH = 500
 SPOT_CHECKS = 200  # of the vector file, as a shard loads; reading it all would fill memory
 SCHEMA = """
 PRAGMA journal_mode = WAL;
@@ -153,25 +154,25 @@ class Disk:
     def load(self, audience: int) -> Shard:
         shard = Shard(self.vectors)
         found = self._db.execute(
-            "SELECT checksum, first_cell, summary, message, passages, postings"
+            "SELECT checksum, coalesce(first_cell, -1), coalesce(summary, x''),"
+            " message, passages, postings"
             " FROM entries LEFT JOIN vectors USING (row) WHERE audience = ? ORDER BY row",
             [audience],
         )
+        first_cells: list[int] = []
+        joined = [bytearray() for _ in range(4)]
         try:
             while records := found.fetchmany(LOAD_BATCH):
-                checksums, first_cells, summaries, *fields = zip(*records, strict=True)
-                if tuple(map(_checksum, zip(*fields, strict=True))) != checksums:
+                checksums, firsts, *blobs = zip(*records, strict=True)
+                if tuple(map(_checksum, zip(*blobs[1:], strict=True))) != checksums:
                     raise ValueError
-                added = shard.add(Entry(*map(b"".join, fields)))
-                embedded = [index for index, summary in enumerate(summaries) if summary]
-                starts = np.array([first_cells[index] for index in embedded], np.int64)
-                shard.attach(added[embedded], starts, b"".join(filter(None, summaries)))
-            passages = shard.passages
-            if (passages["first_cell"] + passages["cells"]).max() > self.vectors.size:
-                raise ValueError
-            sample = np.flatnonzero(passages["cells"])[:: passages.size // SPOT_CHECKS + 1]
-            if not self.vectors.agrees(passages["first_cell"][sample], passages["signs"][sample]):
-                raise ValueError
+                first_cells += firsts
+                for whole, parts in zip(joined, blobs, strict=True):
+                    whole += b"".join(parts)
+            if first_cells:
+                added, starts = shard.add(Entry(*joined[1:])), np.array(first_cells)
+                shard.attach(added[starts >= 0], starts[starts >= 0], joined[0])
+            self._check_vectors(shard.passages)
         except (ValueError, TypeError, IndexError) as error:
             raise Damaged(type(error).__name__) from error
         return shard
@@ -202,6 +203,13 @@ class Disk:
 
     def close(self) -> None:
         self._db.close()
+
+    def _check_vectors(self, passages: Table) -> None:
+        if (passages["first_cell"] + passages["cells"]).max() > self.vectors.size:
+            raise ValueError
+        sample = np.flatnonzero(passages["cells"])[:: passages.size // SPOT_CHECKS + 1]
+        if not self.vectors.agrees(passages["first_cell"][sample], passages["signs"][sample]):
+            raise ValueError
 
     def _count_waiting(self) -> Counter[int]:
         counts = self._db.execute("SELECT audience, count(*) FROM unembedded GROUP BY audience")
@@ -238,5 +246,5 @@ class Disk:
         self.state = state
 
 
-def _checksum(fields: Sequence[bytes]) -> int:
+def _checksum(fields: Sequence[bytes | bytearray]) -> int:
     return zlib.crc32(b"".join(fields))

@@ -39,9 +39,9 @@ PASSAGE = np.dtype([("start", "<i4"), ("end", "<i4"), ("length", "<i2"), ("terms
 class Entry(NamedTuple):
     """One memory, or several with their fields joined."""
 
-    message: bytes  # MESSAGE
-    passages: bytes  # PASSAGE each
-    postings: bytes  # `terms` of them per passage
+    message: bytes | bytearray  # MESSAGE
+    passages: bytes | bytearray  # PASSAGE each
+    postings: bytes | bytearray  # `terms` of them per passage
 
 
 def describe(memory: Memory) -> Entry:

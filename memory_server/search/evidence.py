@@ -127,7 +127,8 @@ def _word_matches(
         wanted = np.array([cells[sought[index]] for index in asked])
         counts = counts[worded]
         words = shard.file.words(shard.passages["first_cell"].take(passages[worded]), counts)
-        fewest = np.minimum.reduceat(differing_bits(wanted, words), offsets(counts), axis=1)
+        bits = differing_bits(wanted, words).view(np.int32)  # ordered as the floats, and quicker
+        fewest = np.minimum.reduceat(bits, offsets(counts), axis=1).view(np.float32)
         angle = np.float32(np.pi / (8 * shard.file.cell))
         closest[worded[:, None], asked] = np.cos(fewest.T * angle)
         whole[:, asked] = np.cos(differing_bits(signs, wanted) * angle)

@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 KEYWORD_BATCH = 500
 VECTOR_BATCH = 64  # passages
+MOST_FORGOTTEN = 5000  # past this and a share of the ledger, their space is taken back
 POLL_SECONDS = 1  # for changes that another process makes
 LONGEST_RETRY_SECONDS = 30
 
@@ -123,11 +124,15 @@ class Follower:
             self._catalog.apply(changes, after)
             self._keywords_to = self._catalog.cursor
             self._wake["vectors"].set()
+        elif disk.state.forgotten > MOST_FORGOTTEN + after // 4:
+            self._catalog.erase_forgotten()
         return len(changes) == KEYWORD_BATCH
 
     def _index_vectors(self) -> bool:
         if not self._embedder.wait(0.1):
             return True
+        if self._embedder.problem:  # searches leave it alone until it answers here
+            self._embedder.embed(["hello"])
         identity, cell = self._embedder.identity, cell_size(self._embedder.dimensions)
         with self._catalog.disk() as disk:
             cursor, current = disk.state.cursor, disk.state.embedder == identity

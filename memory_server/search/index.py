@@ -129,7 +129,7 @@ class SearchIndex:
         raise Unavailable("The search index is being built again")
 
     def read(self, query: Query, shards: Sequence[Shard]) -> Question | None:
-        usable = bool(shards) and all(map(self._has_vectors, shards))
+        usable = not self._embedder.problem and all(map(self._has_vectors, shards))
         return read_question(query, shards, self._embedder if usable else None)
 
     def _has_vectors(self, shard: Shard) -> bool:

@@ -59,7 +59,7 @@ FRAMING = _words("""
 tell say mention remember recall remind summary summarize summarise overview recap conversation
 discuss talk chat please ever many much kind user give list type different various specific aspect
 detail include across throughout
-记得 告诉 提到 说 时候 多少 请 帮 下 总结
+记得 告诉 提到 说 时候 多少 请 帮 下 总结 里
 """)
 
 # A state, and the words that tell of its change: "I moved" answers "where do I live?".

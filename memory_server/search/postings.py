@@ -33,7 +33,7 @@ class Postings:
         settled, recent = _bounds(self._settled, terms), _bounds(self._recent, terms)
         return np.asarray(settled[1] - settled[0] + recent[1] - recent[0])
 
-    def count_new(self, postings: bytes) -> int:
+    def count_new(self, postings: bytes | bytearray) -> int:
         """How many distinct terms of these postings are not here yet."""
         terms = np.unique(np.frombuffer(postings, "<u8") >> TERM_SHIFT)
         return int(np.count_nonzero(self.count(terms) == 0))

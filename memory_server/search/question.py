@@ -1,7 +1,7 @@
 """A query as the ranker reads it: weighted terms, speakers, dates, intent and vectors."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -30,8 +30,8 @@ INTENTS = {
         r"|how many (days|weeks|months|years)|什么时候|哪天|哪年|几月|几号|多久|何时",
         "asks_amount": r"how (many|much|old)|多少|几[个次岁]",
         "asks_list": r"^(what|which) (\w+ ){0,3}\w+s (has|have|do|does|did|are)\b|how many|哪些",
-        "asks_overview": r"summar|overview|recap|over time|so far|in order|timeline|throughout|evolv"
-        r"|总结|回顾",
+        "asks_overview": r"summar|overview|recap|over time|so far|in order|timeline|throughout"
+        r"|evolv|总结|回顾",
         "asks_advice": r"\b(should|can|do) i\b|suggest|recommend|(help|show) me|建议|推荐|帮我",
         "about_self": r"\b(i|my|mine|we|our|user)\b|(?<![帮给诉])我|用户",
         "about_reply": r"\bdid you\b|\byou (said|told|gave|wrote|\w+ed)\b|你.{0,4}(说|推荐|建议)",
@@ -42,6 +42,10 @@ INTENTS = {
 POINTS_BACK = re.compile(
     r"^(and|also|what about|how about)\b|\b(he|she|him|her|his|it|its|they|them|their|that|those"
     r"|there)\b|[他她它那]|呢\W*$|^还有"
+)
+ASKS = re.compile(
+    r"(wh(at|ich|en|ere|o|y)|did)\b(?! (s )?(is )?(up|going on)$)|how (was|did|much)\b"
+    r"|(problem|night|day|today|tomorrow|talk|luck)$"
 )
 _FRAMING = frozenset(map(word_term, lexicon.FRAMING))
 _RELATED = {
@@ -76,7 +80,8 @@ def read_question(
     lowered, words = text.lower().strip(), split_words(text)
     days = periods(text, query.now.date())[:4]
     intents = {name: bool(pattern.search(lowered)) for name, pattern in INTENTS.items()}
-    if _is_small_talk(words) and not (days and intents["about_self"] | intents["about_past"]):
+    known = frozenset().union(*(shard.speakers for shard in shards))
+    if _is_small_talk(words, known):
         return None
     emphasis, optional = _weighted_terms(words)
     if len(text) > EMBEDDED_CHARS:  # what is asked stands at either end, and pasted matter between
@@ -90,9 +95,9 @@ def read_question(
         for term, weight in _weighted_terms(split_words(context))[0].items():
             emphasis.setdefault(term, weight * EARLIER_TURN)
         text = f"{context} {text}"
-    known = set().union(*(shard.speakers for shard in shards))
     speakers = [term for term in emphasis if term in known]
-    emphasis |= dict.fromkeys(speakers, SPEAKER)
+    if speakers:
+        emphasis |= {term: SPEAKER for term in _name_pieces(words, speakers) if term in emphasis}
     if not emphasis:
         return None
 
@@ -135,14 +140,26 @@ def _is_sentence(text: str) -> bool:
     return not lexicon.STOP_WORDS.isdisjoint([*split_words(text), *signs])
 
 
-def _is_small_talk(words: list[str]) -> bool:
-    """Pleasantries and nothing else. "Where did I go?" has only such words, but is a question."""
-    if {"i", "my", "we"} & set(words[1:]) and words[0].startswith(("wh", "how", "did")):
+def _is_small_talk(words: list[str], speakers: Collection[int]) -> bool:
+    """Pleasantries, perhaps with a name. "What was the problem?" has such words only, but asks."""
+    if len(words) > 30 or ASKS.match(" ".join(words)):
         return False
-    left = (word for word in words if word not in lexicon.PLEASANTRIES)
-    pieces = (word if word.isascii() else _UNSPACED_SMALL_TALK.sub("", word) for word in left)
-    plain = not any(word_term(piece) for word in pieces if word for piece in word_pieces(word))
-    return plain and not lexicon.STOP_WORDS.issuperset(words)
+    left = [
+        _UNSPACED_SMALL_TALK.sub("", word) for word in words if word not in lexicon.PLEASANTRIES
+    ]
+    terms = {word_term(piece) for word in left if word for piece in word_pieces(word)}
+    return left != words and all(not term or term in speakers for term in terms)
+
+
+def _name_pieces(words: list[str], speakers: list[int]) -> list[int]:
+    """The speakers' terms and, in an unspaced script, the rest of a name of up to three signs."""
+    names = [
+        word[at : at + 3]
+        for word in filter(IS_UNSPACED.match, words)
+        for at in range(len(word) - 1)
+        if word_term(word[at : at + 2]) in speakers
+    ]
+    return speakers + [word_term(piece) for name in names for piece in word_pieces(name)]
 
 
 def _weighted_terms(words: list[str]) -> tuple[dict[int, float], set[int]]:

@@ -1,7 +1,8 @@
 """From the model's order to the results: no filler, no copies, and the newer statement first."""
 
+from bisect import insort
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,10 +17,14 @@ from memory_server.search.vectors import cosines
 
 FULL_COVER = 0.85  # a memory with this much of the query's weight holds all that matters
 LEAST_COSINE = 0.2
+FAR_BEHIND = 8  # of the best, in merit
 ALREADY_SEEN = 5  # the penalty on a turn that the caller sent along with the query
-NEAR_COPY, NEAR_COPY_PENALTY, ECHO = 0.7, 1.0, 0.6  # the shares are of terms in common
+NEAR_COPY = 0.6  # the share of their terms that two texts have in common
+NEAR_COPY_PENALTY = 1  # for each one ahead of it
 COMPARED = 30  # results that a later one is compared with
 CONTESTED = 5  # results among which a newer statement can overtake
+SHORT_STATEMENT = 2.1  # by the trait `size`: about 70 bytes
+SAME_FRAME = 0.33  # the share of terms in common
 _FILLER = frozenset(map(word_term, PLEASANTRIES))
 
 
@@ -28,16 +33,16 @@ class Result:
     index: int
     merit: float
     terms: set[int]
-    voice: tuple[int, ...]  # who said it
-    setting: tuple[int, ...]  # what else must agree for two texts to be copies
+    voice: list[int]  # who said it
+    setting: list[int]  # what else must agree for two texts to be copies
 
 
 def select(
     question: Question, shards: Sequence[Shard], evidence: Evidence, found: Signals, merit: Array
 ) -> list[tuple[int, float]]:
     """The index and adjusted merit of each result, best first."""
-    wording, time = evidence["wording"], evidence["time"]
-    merit = merit.astype(np.float64)
+    wording = evidence["wording"]
+    merit = merit.astype(np.float64).round(3)
     for seen in question.recent_wordings:
         merit -= ALREADY_SEEN * (wording == seen)
     if question.bare:
@@ -45,12 +50,12 @@ def select(
     exact = wording == question.wording
     asked_before = (found["only_asks"] > 0)[exact].all()  # the same question is no answer
     _promote(merit, exact, -0.5 if asked_before else 1)
-    bearing = np.flatnonzero(exact | _bears(question, evidence, found))
-    order = bearing[np.lexsort((-evidence["row"][bearing], -merit[bearing].round(3)))]
+    bearing = np.flatnonzero(exact | _bears(evidence, found) & (merit > merit.max() - FAR_BEHIND))
+    order = bearing[np.lexsort((-evidence["row"][bearing], -merit[bearing]))]
 
     results = _without_copies(question, shards, evidence, found, merit, order)
     if not (question.periods or question.intents["about_past"] or exact.any()):
-        _newer_first(results, shards, evidence, found, time)
+        _newer_first(results, shards, evidence, found)
     return [(result.index, result.merit) for result in results[: question.query.top_k]]
 
 
@@ -61,7 +66,7 @@ def _promote(merit: Array, chosen: Array, lead: float) -> None:
         merit[chosen] += max(shift, 0) if lead > 0 else shift
 
 
-def _bears(question: Question, evidence: Evidence, found: Signals) -> Array:
+def _bears(evidence: Evidence, found: Signals) -> Array:
     """Whether anything at all ties a candidate to the question."""
     tied = (found["cover_of_window"] > 0) | (found["named_speaker"] > 0)
     tied |= np.maximum(found["said_in_period"], found["speaks_of_period"]) > 0.7
@@ -79,66 +84,73 @@ def _without_copies(
     merit: Array,
     order: Array,
 ) -> list[Result]:
-    """Drop a text that the same voice says again, and hold back one that is nearly the same."""
-    shard, message, role, speaker = (
-        evidence[name].tolist() for name in ("shard", "message", "role", "speaker")
-    )
-    event, negated = evidence["events"][:, 0, 0].tolist(), found["negated"].tolist()
+    """Drop what the same voice says again, and hold back what is nearly the same."""
+    voices = np.array([evidence["role"], evidence["speaker"]]).T[order].tolist()
     prompt = evidence.turns["wording"].take(evidence.around[BEFORE])
-    short_reply = found["reply"] & (evidence["passages"] == 1)
+    by_day = bool(question.periods) or question.intents["asks_when"]
+    setting = [evidence["shard"], evidence["events"][:, 0, 0], evidence["day"] * by_day]
+    setting += [found["negated"] > 0, prompt * (found["size"] < 0.7)]  # "yes" means what was asked
+    settings = np.array(setting, np.int64).T[order].tolist()
+    echoes = found["reply"] & (evidence["passages"] == 1)
+    columns = (order, merit[order], evidence["message"][order], evidence["wording"][order])
+    wanted = max(question.query.top_k, CONTESTED)
     results: list[Result] = []
-    for index in order.tolist():
-        if len(results) >= max(question.query.top_k + 3, CONTESTED):
+    said = set()
+    for index, value, message, wording, voice, setting in zip(
+        *(column.tolist() for column in columns), voices, settings, strict=True
+    ):
+        if len(results) >= wanted and value <= results[wanted - 1].merit:
             break
-        terms = shards[shard[index]].term_set(message[index]) - _FILLER
-        voice = (role[index], speaker[index])
-        answers = int(prompt[index]) if len(terms) < 2 else 0  # "yes" means what was asked
-        setting = (shard[index], event[index], negated[index], answers)
-        overlaps = (
-            _overlap(terms, other.terms)
-            for other in results[-COMPARED:]
-            if other.voice == voice and other.setting == setting
-        )
-        likeness = max(overlaps, default=0)
-        if likeness < (ECHO if short_reply[index] and not found["number"][index] else 1):
-            value = float(merit[index]) - NEAR_COPY_PENALTY * (likeness >= NEAR_COPY)
-            results.append(Result(index, value, terms, voice, setting))
-    return sorted(results, key=lambda result: -round(result.merit, 3))
+        if (wording, *voice, *setting) in said:
+            continue
+        said.add((wording, *voice, *setting))
+        terms = shards[setting[0]].term_set(message) - _FILLER
+        near = [
+            other.terms
+            for other in results[:COMPARED]
+            if other.voice == voice
+            and other.setting == setting
+            and _overlap(terms, other.terms) >= NEAR_COPY
+        ]
+        if not (echoes[index] and any(terms <= other or other <= terms for other in near)):
+            value -= NEAR_COPY_PENALTY * len(near)
+            result = Result(index, value, terms, voice, setting)
+            insort(results, result, key=lambda result: -result.merit)
+    return results
 
 
 def _newer_first(
-    results: list[Result], shards: Sequence[Shard], evidence: Evidence, found: Signals, time: Array
+    results: list[Result], shards: Sequence[Shard], evidence: Evidence, found: Signals
 ) -> None:
     """Move a statement ahead of an older one that it seems to replace. Both stay."""
-    leading = [result.index for result in results[:CONTESTED]]
-    if len(leading) < 2:
+    leading = results[:CONTESTED]
+    chosen = [result.index for result in leading]
+    if len(chosen) < 2:
         return
-    alike = _likeness(leading, shards, evidence)
-    when = list(zip(time[leading].tolist(), evidence["row"][leading].tolist(), strict=True))
-    match = (found["bm25"] + found.get("cosine", 0))[leading].tolist()
-    contest = list(enumerate(results[:CONTESTED]))
-    for new, newer in contest[1:]:
-        if found["only_asks"][newer.index] or found["reply"][newer.index]:
-            continue
-        announced = found["change"][newer.index] > 0
-        for place, (old, older) in enumerate(contest[: contest.index((new, newer))]):
-            if when[new] < when[old] or len({older.voice[1], newer.voice[1]} - {0}) > 1:
-                continue
-            overlap = _overlap(newer.terms, older.terms)
-            if _replaces(announced, overlap, alike[new][old], match[new] / (match[old] + 1e-6)):
-                contest.remove((new, newer))
-                contest.insert(place, (new, newer))
-                break
-    merits = [result.merit for result in results[:CONTESTED]]
-    for place, (_, result) in enumerate(contest):
-        result.merit, results[place] = merits[place], result
+    alike = _likeness(chosen, shards, evidence)
+    when = list(zip(evidence["time"][chosen], evidence["row"][chosen], strict=True))
+    match = (found["bm25"] + found.get("cosine", 0))[chosen].tolist()
+    cover = found["cover"][chosen].tolist()
+    states = ((found["only_asks"] == 0) & ~found["reply"])[chosen].tolist()
+    announces = ((found["change"] > 0) & (found["size"] <= SHORT_STATEMENT))[chosen].tolist()
 
+    def replaces(new: int, old: int) -> bool:
+        newer, older, cosine = leading[new], leading[old], alike[new][old]
+        speakers = {newer.voice[1], older.voice[1]} - {0}
+        if when[new] < when[old] or not states[new] or len(speakers) > 1:
+            return False
+        overlap = _overlap(newer.terms, older.terms)
+        if announces[new] and not (announces[old] and overlap >= SAME_FRAME):  # "I moved to Porto"
+            return bool(match[new] >= 0.3 * match[old] and (cosine is None or cosine >= 0.25))
+        same_frame = overlap >= SAME_FRAME and cover[new] >= cover[old] - 0.01  # "It is at ten"
+        return same_frame and (cosine is None or cosine >= 0.5)
 
-def _replaces(announced: bool, overlap: float, cosine: float | None, match: float) -> bool:
-    """`match` is how well the newer text fits the question, as a share of the older one's fit."""
-    if announced:
-        return (match >= 0.3) if cosine is None else (cosine >= 0.25 and match >= 0.45)
-    return match >= 0.9 and overlap >= 0.33 and (cosine is None or cosine >= 0.5)
+    order: list[int] = []
+    for new in range(len(leading)):
+        order.insert(next((at for at, old in enumerate(order) if replaces(new, old)), new), new)
+    merits = [result.merit for result in leading]
+    for place, at in enumerate(order):
+        results[place] = replace(leading[at], merit=merits[place])
 
 
 def _likeness(
@@ -157,4 +169,4 @@ def _likeness(
 
 def _overlap(some: set[int], others: set[int]) -> float:
     shared = len(some & others)
-    return shared / (len(some) + len(others) - shared) if some or others else 1
+    return shared and shared / (len(some) + len(others) - shared)

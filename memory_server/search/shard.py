@@ -70,7 +70,7 @@ class Shard:
         self._handicap(added)
         return added
 
-    def attach(self, messages: Array, first_cells: Array, summaries: bytes) -> None:
+    def attach(self, messages: Array, first_cells: Array, summaries: bytes | bytearray) -> None:
         """Record where these messages' vectors are."""
         summary = np.frombuffer(summaries, self._summary)
         counts, parts = self.messages["passages"][messages], self.passages_of(messages)

@@ -6,7 +6,7 @@ from collections.abc import Collection
 import numpy as np
 
 from memory_server.embedding.model import Floats, unit
-from memory_server.search.arrays import Array, offsets, top
+from memory_server.search.arrays import Array, distinct, offsets, top
 from memory_server.search.shard import Shard
 from memory_server.search.vectors import differing_bits
 
@@ -41,7 +41,7 @@ def neighbours(
             vectors = message_vectors(shard, batch)
         closeness = -differing_bits(np.packbits(vectors > 0, axis=1), signs)
         for message, vector, close in zip(batch, vectors, closeness, strict=True):
-            nearest = np.unique(owners[top(close, 4 * k + 16)])
+            nearest = distinct(owners[top(close, 4 * k + 16)])
             with lock:
                 if by_vectors and vector.any():
                     others, scores = nearest, message_vectors(shard, nearest) @ vector

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 import simsimd
+from numpy.lib.stride_tricks import sliding_window_view
 
 from memory_server.embedding import Embedder, Encoded
 from memory_server.embedding.model import unit
@@ -19,6 +20,7 @@ from memory_server.search.arrays import Array, ranges
 from memory_server.search.terms import word_term
 
 VECTOR_CELLS = 8
+SPARE_FROM = 50_000  # cells; a larger file grows in steps
 
 
 class Packed(NamedTuple):
@@ -84,6 +86,9 @@ def cosines(some: Array, others: Array) -> Array:
 
 def differing_bits(some: Array, others: Array) -> Array:
     """Between cells of signs, as a matrix."""
+    if len(some) == 1 and len(others) > 1:  # a quicker routine
+        found = simsimd.hamming(others, some[0], dtype="bin8", out_dtype="float32")
+        return np.asarray(found)[None]
     return _distances(some, others, "hamming", "bin8")
 
 
@@ -101,26 +106,27 @@ class VectorFile:
     def __init__(self, path: Path, embedder: str, cell: int, size: int) -> None:
         self.path, self.embedder, self.cell, self.size = path, embedder, cell, size
         self.cells: Array = np.zeros((0, cell), np.uint8)
+        self._vectors: Array = np.zeros((0, VECTOR_CELLS * cell), np.int8)
         path.touch(0o600)
         if path.stat().st_size < size * cell:
             raise EOFError("The vector file is cut short")
-        self.append(b"")
+        self._map()
 
     def append(self, cells: bytes) -> None:
+        size = self.size + len(cells) // self.cell
         with self.path.open("r+b") as file:
             file.seek(self.size * self.cell)  # over whatever a crash left uncommitted
-            if cells:
-                file.write(cells)
-                file.flush()
-                os.fsync(file.fileno())
-            if length := file.tell():
-                data = mmap.mmap(file.fileno(), length, access=mmap.ACCESS_READ)
-                self.cells = np.frombuffer(data, np.uint8).reshape(-1, self.cell)
-                self.size = len(self.cells)
+            file.write(cells)
+            if size > len(self.cells) and size > SPARE_FROM:
+                file.truncate((size + size // 16) * self.cell)  # a new mapping slows searches
+            file.flush()
+            os.fsync(file.fileno())
+        if size > len(self.cells):
+            self._map()
+        self.size = size
 
     def vectors(self, starts: Array) -> Array:
-        cells = self.cells.take(starts[:, None] + np.arange(VECTOR_CELLS), axis=0)
-        return cells.reshape(len(starts), VECTOR_CELLS * self.cell).view(np.int8)
+        return np.asarray(self._vectors[starts])
 
     def agrees(self, starts: Array, signs: Array) -> bool:
         """Whether these vectors still have the signs that were saved elsewhere."""
@@ -128,3 +134,14 @@ class VectorFile:
 
     def words(self, starts: Array, counts: Array) -> Array:
         return self.cells.take(ranges(starts + VECTOR_CELLS, counts), axis=0)
+
+    def _map(self) -> None:
+        with self.path.open("rb") as file:
+            length = self.path.stat().st_size // self.cell * self.cell
+            if length >= VECTOR_CELLS * self.cell:
+                data = mmap.mmap(file.fileno(), length, access=mmap.ACCESS_READ)
+                windows = sliding_window_view(
+                    np.frombuffer(data, np.int8), VECTOR_CELLS * self.cell
+                )
+                self.cells = np.frombuffer(data, np.uint8).reshape(-1, self.cell)
+                self._vectors = windows[:: self.cell]

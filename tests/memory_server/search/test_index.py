@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -104,7 +105,8 @@ def test_a_refused_text_blocks_no_other_and_an_outage_heals(indexed, endpoint):
     assert "503" in indexed.index.problems()["embedder"]
     assert indexed.find("Petrel") == NOTES[:1]
     endpoint.status = lambda texts: 400 if NOTES[0] in texts else 200
-    indexed.embedder.embed(["back"])
+    while indexed.index.problems():
+        time.sleep(0.01)
     indexed.settle()
     assert set(indexed.index.vectors([1, 2, 3])) == {2, 3}
     assert indexed.find("Petrel")[0] == NOTES[0]

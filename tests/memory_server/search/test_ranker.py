@@ -58,6 +58,27 @@ def test_small_talk_and_other_topics_get_nothing(either):
     assert either.find("when do I prune roses?")[0] == "Prune the roses before the frost"
 
 
+def test_a_question_in_everyday_words_is_not_small_talk(either):
+    either.write("The problem was a loose cable", role="user", speaker="Ada")
+    assert either.find("What was the problem?") == ["The problem was a loose cable"]
+    assert either.find("Thanks, Ada!") == []
+
+
+def test_a_chinese_conversation(either):
+    turns = [
+        ("王小明", "李娜，你周末去哪儿玩了？"),
+        ("李娜", "去了黄山，看到了云海。小明你呢？"),
+        ("王小明", "我在家陪我的猫，它最近生病了。"),
+        ("李娜", "你的猫叫什么名字？"),
+        ("王小明", "叫豆豆。"),
+        ("李娜", "希望它早点好起来。我养了一只狗，叫旺财。"),
+    ]
+    either.write(*(Memory(content=t, speaker=s, role="user", session_id="s") for s, t in turns))
+    assert "叫豆豆。" in either.find("王小明的猫叫什么名字？", top_k=2)
+    assert "黄山" in either.find("李娜周末去了哪里？")[0]
+    assert either.find("黑洞是怎么形成的？") == []
+
+
 def test_an_exact_text_is_first_with_a_high_score(either):
     either.write(*GARDEN)
     matches = either.matches(GARDEN[7])
@@ -137,8 +158,9 @@ def test_a_flood_of_copies_does_not_hide_the_rest(either):
     assert len(either.find("backup")) == 2
 
 
-def test_texts_that_differ_in_a_number_or_a_negation_are_not_copies(either):
+def test_texts_that_differ_in_a_small_word_are_not_copies(either):
     texts = ["The gate code is 1234", "The gate code is 9876", "The gate code is not 1234"]
+    texts += ["Change the gate code before June", "Change the gate code after June"]
     either.write(*texts)
     assert sorted(either.find("gate code")) == sorted(texts)
 
