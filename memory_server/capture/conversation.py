@@ -13,15 +13,18 @@ from memory_server.capture.resent import Said, find_resent
 from memory_server.capture.secrets import redact
 from memory_server.errors import Conflict
 from memory_server.ledger import Transaction
-from memory_server.ledger.rows import LIVE, chunks, select_memories
+from memory_server.ledger.rows import chunks, select_memories
 from memory_server.ledger.tables.memories import memories
 from memory_server.ledger.transaction import content_hash
 from memory_server.records import Memory
 
 _LOOK_BACK = 200  # stored messages compared, beyond the length of the request
+_RETRY_SECONDS = 3600  # one exchange that comes again later than this was said again
 
 _SESSION_END = (
-    select(*memories.c["role", "speaker", "content_hash", "occurred_at", "created_at"])
+    select(
+        *memories.c["role", "speaker", "content_hash", "occurred_at", "created_at", "deleted_at"]
+    )
     .where(
         memories.c.audience_id == bindparam("audience"),
         memories.c.agent_id.is_not_distinct_from(bindparam("agent")),
@@ -103,8 +106,7 @@ def by_external_id(
 
 
 def _resent(transaction: Transaction, said: Sequence[Memory]) -> set[int]:
-    """Deleted messages are compared too, so that a resent transcript does not bring one back.
-    One message alone, with no time, is no transcript: it was said again."""
+    """Deleted messages are compared too, so that a resent transcript does not bring one back."""
     if all(memory.external_id for memory in said):
         return set()
     where = {
@@ -113,12 +115,14 @@ def _resent(transaction: Transaction, said: Sequence[Memory]) -> set[int]:
         "count": len(said) + _LOOK_BACK,
     }
     session_end = _SESSION_END.where(memories.c.session_id == said[0].session_id)
-    if len(said) == 1 and not said[0].occurred_at:
-        session_end = session_end.where(LIVE)
     rows = transaction.connection.execute(session_end, where).all()
+    if len(said) <= 2 and not any(memory.occurred_at for memory in said):
+        # No transcript, so only a retry repeats it. A forgotten fact may be told again.
+        rows = [row for row in rows if transaction.now - row.created_at < _RETRY_SECONDS]
+        rows = [row for row in rows if len(said) == 2 or row.deleted_at is None]
     stored = [
         Said((role, speaker, digest), None if occurred_at == created_at else occurred_at)
-        for role, speaker, digest, occurred_at, created_at in reversed(rows)
+        for role, speaker, digest, occurred_at, created_at, _ in reversed(rows)
     ]
     incoming = [
         Said((m.role, m.speaker, content_hash(m.content)), m.occurred_at or None, len(m.content))

@@ -1,7 +1,9 @@
 import secrets
 
 import pytest
+from sqlalchemy import update
 
+from memory_server.ledger.tables.memories import memories
 from tests.server import assistant, user
 
 TRANSCRIPT = [
@@ -53,6 +55,19 @@ def test_the_same_words_on_another_day_are_kept(server, namespace):
             namespace=namespace,
         )
     assert len(server.contents(namespace=namespace)) == 2
+
+
+def test_a_daily_exchange_with_no_times_is_no_retry(server, namespace):
+    exchange = [user("I took my morning tablets"), assistant("Noted, well done today.")]
+    server.store(*exchange, namespace=namespace)
+    yesterday = {name: memories.c[name] - 86400 for name in ("created_at", "occurred_at")}
+    with server.ledger().database.write() as connection:
+        connection.execute(
+            update(memories).where(memories.c.namespace == namespace).values(yesterday)
+        )
+    assert server.store(*exchange, namespace=namespace)["stored"]
+    assert not server.store(*exchange, namespace=namespace)["stored"]
+    assert len(server.contents(namespace=namespace)) == 4
 
 
 def test_a_resent_transcript_does_not_bring_back_the_forgotten(server, namespace):
