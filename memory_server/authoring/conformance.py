@@ -57,7 +57,7 @@ class Trial:
 
     def _start(self) -> None:
         self.host = Host(self._settings).__enter__()
-        self.host.embedder.wait(_MODEL_SECONDS)
+        self.host.wait_for_model(_MODEL_SECONDS)
 
     def close(self) -> None:
         self.host.__exit__()

@@ -59,7 +59,7 @@ def _in_process(needs_model: bool) -> Iterator[Client]:
     configure_logging("WARNING")
     with Host(Settings.load()) as host:
         if needs_model:
-            host.embedder.wait(_MODEL_SECONDS)
+            host.wait_for_model(_MODEL_SECONDS)
             host.index.wait(host.ledger.head(), _MODEL_SECONDS)
         yield Local()
 

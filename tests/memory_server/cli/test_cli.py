@@ -1,8 +1,12 @@
 import json
+import math
 import subprocess
 import sys
 
 import pytest
+
+from memory_server.host import Host
+from memory_server.settings import Settings
 
 
 def test_the_commands_work_with_and_without_a_server(new_server):
@@ -48,6 +52,13 @@ def test_a_data_folder_that_cannot_be_used_gets_a_message(new_server):
     user.data_dir.mkdir()
     (user.data_dir / "ledger.sqlite").write_text("Not a database. " * 100)
     assert user.cli("keys", "list", check=False).stderr.startswith("memdock: The ledger is damaged")
+
+
+def test_a_command_stops_waiting_for_a_model_that_cannot_be_had(tmp_path):
+    variables = {"MEMORY_DATA_DIR": str(tmp_path), "MEMORY_RETRIEVE_MODEL": "./missing"}
+    with Host(Settings.read(variables)) as host:
+        host.wait_for_model(math.inf)
+        assert "Cannot load" in host.problems()["embedder"]
 
 
 def test_help_imports_nothing_heavy():
