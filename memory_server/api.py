@@ -6,13 +6,14 @@ from memory_server.query import Hit, Query
 from memory_server.records import Memory
 from memory_server.settings import Section, Settings
 from memory_server.stores.base_memory import BaseMemory
-from memory_server.stores.contract import IndexStore, Store, StoreContext
+from memory_server.stores.contract import IndexStore, Panel, Store, StoreContext
 
 __all__ = [
     "BaseMemory",
     "Hit",
     "IndexStore",
     "Memory",
+    "Panel",
     "Query",
     "Section",
     "Settings",

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from memory_server.host import Host
     from memory_server.operation import Operation
     from memory_server.proposals import Accept
+    from memory_server.recall.found import Served
     from memory_server.settings import Section
 
 hookspec = pluggy.HookspecMarker("memdock")
@@ -57,6 +58,10 @@ class Hooks:
     def memdock_proposal_kinds(self, host: "Host") -> Mapping[str, "Accept"]:
         """Kinds of proposal, each with what accepting one does."""
         raise NotImplementedError
+
+    @hookspec
+    def memdock_recalled(self, host: "Host", served: "Served") -> None:
+        """A caller was given memories. This runs on the request's path, so it must not wait."""
 
     @hookspec
     def memdock_problems(self, host: "Host") -> Mapping[str, str]:

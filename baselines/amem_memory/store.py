@@ -80,6 +80,10 @@ class AMemMemory(IndexedBaseline[NoteIndex]):
             for note in islice(self._notes.newest(), limit)
         ]
 
+    def links(self, limit: int) -> list[tuple[str, str]]:
+        pairs = ((note.id, link) for note in self._notes.newest() for link in note.links)
+        return list(islice(pairs, limit))
+
     def open_index(self) -> NoteIndex:
         return NoteIndex(self.data_dir, self.embedder)
 

@@ -14,11 +14,13 @@ from baselines.memoryos_memory.records import Chain, Fact, Page, Segment, Vector
 from baselines.settings import MemoryOSSettings
 from memory_server.query import Hit, Query
 from memory_server.records import Memory
+from memory_server.stores.contract import Panel
 
 PROFILE = "profile"
 SHORTEST_PROFILE = 30
 SMALLEST_SCORE = 0.1
 MOST_PAGES_PER_PROMOTION = 20
+HOTTEST_SHOWN = 6
 
 
 class MemoryOSMemory(VectorBaseline):
@@ -125,6 +127,21 @@ class MemoryOSMemory(VectorBaseline):
 
         records: list[Page | Fact] = [*self._facts.newest(), *self._pages.newest()]
         return [row(each) for each in sorted(records, key=lambda r: r.at, reverse=True)[:limit]]
+
+    def panel(self) -> Panel:
+        segments = list(self._mid_term.segments)
+        tiers = {
+            "Short-term pages": len(self._short_term()),
+            "Mid-term pages": len({id_ for segment in segments for id_ in segment.page_ids}),
+            "Segments": len(segments),
+            "Long-term facts": len(self._facts),
+        }
+        heat = {segment.id: self._mid_term.heat(segment, self._now()) for segment in segments}
+        rows: list[dict[str, str | float]] = [
+            {"Hottest segments": each.summary, "Pages": len(each.page_ids), "Heat": heat[each.id]}
+            for each in sorted(segments, key=lambda each: -heat[each.id])[:HOTTEST_SHOWN]
+        ]
+        return Panel("Tiers and heat", tiers, rows, bar="Heat")
 
     def _now(self) -> float:
         """The clock is the latest message's time, so a replay behaves as the live run did."""

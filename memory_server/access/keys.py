@@ -17,13 +17,14 @@ from memory_server.ledger.tables.access import api_keys
 
 PREFIX_CHARS = 12
 
-_BY_DIGEST = select(*api_keys.c["kind", "tenant", "agent_id", "namespace", "id"]).where(
-    api_keys.c.digest == bindparam("digest"), api_keys.c.revoked_at.is_(None)
+_VALID = select(*api_keys.c["kind", "tenant", "agent_id", "namespace", "id"]).where(
+    api_keys.c.revoked_at.is_(None)
 )
+_LOOKUPS = {name: _VALID.where(api_keys.c[name] == bindparam("value")) for name in ("digest", "id")}
 _ANY = select(api_keys.c.id).limit(1)
 
 
-def _digest(key: str) -> str:
+def digest(key: str) -> str:
     return hashlib.sha256(key.encode()).hexdigest()
 
 
@@ -46,7 +47,7 @@ class Keys:
         key = f"emk_{secrets.token_hex(16)}"  # a shape that EverMe's clients mask in their logs
         row = {"kind": kind, "tenant": tenant, "agent_id": agent_id, "namespace": namespace}
         prefix = key[:PREFIX_CHARS]
-        row |= {"id": str(uuid.uuid4()), "digest": _digest(key), "prefix": prefix, "label": label}
+        row |= {"id": str(uuid.uuid4()), "digest": digest(key), "prefix": prefix, "label": label}
         with self._database.write() as connection:
             connection.execute(insert(api_keys), {**row, "created_at": time.time()})
             about = {"kind": kind, "agent_id": agent_id}
@@ -72,7 +73,14 @@ class Keys:
                 audit(connection, replace(by, tenant=key.tenant), "key_revoke", "key", key.prefix)
 
     def caller(self, key: str) -> Caller | None:
-        found = self._database.read(_BY_DIGEST, {"digest": _digest(key)})
+        return self._find("digest", digest(key))
+
+    def caller_by_id(self, key_id: str) -> Caller | None:
+        """For a credential that stands in for a key, and must end with it."""
+        return self._find("id", key_id)
+
+    def _find(self, column: str, value: str) -> Caller | None:
+        found = self._database.read(_LOOKUPS[column], {"value": value})
         return replace(Caller(*found[0]), confined=bool(found[0].namespace)) if found else None
 
     def any_made(self) -> bool:

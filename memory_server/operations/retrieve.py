@@ -19,7 +19,7 @@ from memory_server.query import Query
 from memory_server.recall.ask import recall
 from memory_server.recall.context import memories_block, render_context
 from memory_server.recall.filters import Filters
-from memory_server.recall.found import Found
+from memory_server.recall.found import Found, Served
 from memory_server.recall.standing import standing_lines
 
 _RECENT_MESSAGES = 12
@@ -105,6 +105,10 @@ def retrieve(host: Host, caller: Caller, request: RetrieveRequest) -> RetrieveRe
         [] if filters else standing_lines(host, access, audiences, query.text, recalled.items)
     )
     context = render_context(recalled.items, query.text, max_chars, standing)
+    given = [(source, found.score) for found in recalled.items for source in found.sources]
+    seconds = time.perf_counter() - started
+    served = Served(audiences, access.agent_id, query.text, given, recalled.answered_by, seconds)
+    host.plugins.hook.memdock_recalled(host=host, served=served)
     response = RetrieveResponse(
         query=query.text,
         memory_context=context,
@@ -114,8 +118,7 @@ def retrieve(host: Host, caller: Caller, request: RetrieveRequest) -> RetrieveRe
     if recalled.fallback_reason:
         response["fallback_reason"] = recalled.fallback_reason
     if request.explain:
-        total = (time.perf_counter() - started) * 1000
-        response["timings_ms"] = {**recalled.timings_ms, "total": total}
+        response["timings_ms"] = {**recalled.timings_ms, "total": seconds * 1000}
     if request.debug_render_prompt:
         title = request.prompt_title or "Related memory context"
         block = memories_block(title, context)

@@ -1,9 +1,10 @@
 """What a recall found."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from memory_server.records import Memory
+from memory_server.records import Audience, Memory
 
 
 @dataclass(slots=True)
@@ -29,3 +30,15 @@ class Recalled:
     answered_by: str
     fallback_reason: str | None = None  # why the host index answered for the store
     timings_ms: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Served:
+    """A recall as its caller got it."""
+
+    audiences: Sequence[Audience]  # those searched, all of one namespace
+    agent_id: str | None
+    query: str
+    given: Sequence[tuple[Memory, float]]  # each with its score
+    answered_by: str
+    seconds: float

@@ -1,7 +1,7 @@
 """What a memory class implements, and what it is handed."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,6 +23,17 @@ class StoreContext:
     settings: Settings
     embedder: "Embedder"
     llm: "LLM | None"
+
+
+@dataclass(frozen=True)
+class Panel:
+    """What a store shows of itself on the dashboard: figures, and a table with the same keys in
+    each row. All of it is shown as text."""
+
+    title: str
+    figures: Mapping[str, str | float]
+    rows: Sequence[Mapping[str, str | float]] = ()
+    bar: str | None = None  # the column of numbers to draw as bars
 
 
 class Store(ABC):
@@ -69,6 +80,14 @@ class Store(ABC):
 
     def rows(self, limit: int) -> list[dict[str, Any]]:
         """The store's own view of what it holds, newest first."""
+        return []
+
+    def panel(self) -> Panel | None:
+        """A panel for the dashboard's overview."""
+        return None
+
+    def links(self, limit: int) -> Sequence[tuple[str, str]]:
+        """Pairs of `Memory.id` that the store has linked, newest first, for the graph."""
         return []
 
     def close(self) -> None:  # noqa: B027

@@ -17,7 +17,7 @@ from memory_server.llm import BadReply
 from memory_server.query import Query
 from memory_server.recall.context import excerpt, render_context
 from memory_server.recall.filters import Filters
-from memory_server.recall.found import Found
+from memory_server.recall.found import Found, Served
 from memory_server.records import Audience
 from memory_server.tools.ranking import Ranked, rank
 from memory_server.tools.shapes import Json, Status, memories_json, shortened
@@ -89,6 +89,9 @@ def search(host: Host, caller: Caller, request: SearchRequest, *, with_brief: bo
     tracked = bool(access.agent_id) and caller.kind != "read_only"
     if tracked:
         host.recalls.note(each.memory.row for each in ranked)
+    given, seconds = [(each.memory, each.score) for each in ranked], time.perf_counter() - started
+    served = Served(audiences, access.agent_id, query.text, given, recalled.answered_by, seconds)
+    host.plugins.hook.memdock_recalled(host=host, served=served)
 
     response: Json = {"results": results, "answered_by": recalled.answered_by}
     if recalled.fallback_reason:
