@@ -27,6 +27,8 @@ _RECORDS = {
     "proposal_source": "proposal_sources",
     "score": "scores",
     "preference": "preference_statements",
+    "mark": "marks",
+    "vote": "votes",
 }
 TABLES = {record: whole_schema().tables[name] for record, name in _RECORDS.items()}
 

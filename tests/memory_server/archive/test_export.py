@@ -23,6 +23,7 @@ LEFT_OUT = {
     "nodes",
     "reflection_cursors",
     "reflection_journal",
+    "sign_ins",
     "vectors",
     "write_attempts",
 }

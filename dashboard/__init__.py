@@ -1,0 +1,1 @@
+"""The pages at `/`, which call the same operations as every other client."""

@@ -1,0 +1,1 @@
+"""Operations that only the pages need."""

@@ -1,0 +1,180 @@
+"""Finding memories for a person, who also wants to see what a recall leaves out."""
+
+import heapq
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+
+from pydantic import Field
+from sqlalchemy import ColumnElement, select
+
+from dashboard.operations.common import Scoped, line
+from memory_server.access import Access, Caller
+from memory_server.errors import NotFound
+from memory_server.fields import Moment, Name, OptionalName
+from memory_server.host import Host
+from memory_server.knowledge.entities import Graph
+from memory_server.ledger.rows import LIVE, select_memories
+from memory_server.ledger.tables.memories import audiences, memories
+from memory_server.operation import Arguments, operation
+from memory_server.query import Query
+from memory_server.records import Memory
+from memory_server.tools.lineage import lineage
+from memory_server.tools.shapes import Json, Status, memories_json
+
+MOST_FOUND = 100
+AROUND = 4  # messages on each side
+_column = memories.c
+
+
+@operation()
+def namespace_list(host: Host, caller: Caller, request: Arguments) -> dict[str, int]:
+    """The namespaces that the caller may read with their numbers of memories, the largest first."""
+    readable = {audience.id for audience in host.audiences_everywhere(caller)}
+    sizes = select(*audiences.c["id", "namespace", "memory_count"]).filter_by(tenant=caller.tenant)
+    counts: Counter[str] = Counter()
+    for audience_id, namespace, count in host.database.read(sizes):
+        if audience_id in readable:
+            counts[namespace] += count
+    return dict(counts.most_common())
+
+
+class RecentRequest(Arguments):
+    limit: int = Field(6, ge=1, le=50)
+
+
+@operation()
+def recent_memories(host: Host, caller: Caller, request: RecentRequest) -> list[Json]:
+    """The newest memories of the namespaces that changed last."""
+    busiest = heapq.nlargest(request.limit, host.audiences_everywhere(caller), lambda a: a.head)
+    rows = _newest(host, [audience.id for audience in busiest], [LIVE], request.limit)
+    return [line(memory) for memory in _load(host, rows)]
+
+
+class BrowseRequest(Scoped):
+    query: str = Field("", max_length=5000)
+    written_by: OptionalName = None
+    memory_type: OptionalName = None
+    status: Status | None = None
+    pinned: bool = False
+    session_id: OptionalName = None
+    since: Moment | None = None
+    until: Moment | None = None
+    limit: int = Field(30, ge=1, le=200)
+    offset: int = Field(0, ge=0, le=1_000_000)
+
+
+@operation()
+def browse_memories(host: Host, caller: Caller, request: BrowseRequest) -> Json:
+    """Memories by their fields and by when they were said: the best matches of `query`, or else
+    the last written."""
+    access = request.access(host, caller)
+    ids = [audience.id for audience in access.audiences()]
+    conditions, end = _conditions(request), request.offset + request.limit
+    if request.status == "deleted":
+        holding = _column.content.icontains(request.query, autoescape=True)
+        rows = _newest(
+            host, ids if access.sees_deleted else [], [~LIVE, holding, *conditions], end + 1
+        )
+    elif request.query.strip() and ids:
+        rows = _matching(host, ids, conditions, request.query)
+    else:
+        rows = _newest(host, ids, [LIVE, *conditions], end + 1)
+    found = [m for m in _load(host, rows[request.offset : end]) if access.permits("read", m)]
+    return {"memories": [line(memory, request.query) for memory in found], "more": len(rows) > end}
+
+
+def _conditions(request: BrowseRequest) -> list[ColumnElement[bool]]:
+    exact = {
+        "agent_id": request.written_by,
+        "memory_type": request.memory_type,
+        "status": request.status != "deleted" and request.status,
+        "pinned": request.pinned,
+        "session_id": request.session_id,
+    }
+    conditions = [_column[name] == value for name, value in exact.items() if value]
+    if request.since:
+        conditions.append(_column.occurred_at >= request.since.timestamp())
+    if request.until:
+        conditions.append(_column.occurred_at < request.until.timestamp())
+    return conditions
+
+
+def _newest(
+    host: Host, ids: Sequence[int], conditions: Sequence[ColumnElement[bool]], limit: int
+) -> list[int]:
+    key = _column["created_at", "row"]
+    newest = select(*key).where(*conditions).order_by(*(each.desc() for each in key)).limit(limit)
+    walks = (map(tuple, host.database.read(newest.filter_by(audience_id=id))) for id in ids)
+    return [row for _, row in heapq.merge(*walks, reverse=True)][:limit]
+
+
+def _matching(
+    host: Host, ids: Sequence[int], conditions: Sequence[ColumnElement[bool]], text: str
+) -> list[int]:
+    """Filter the best matches; if few are left, search only the rows that pass."""
+    query = Query(text, MOST_FOUND, datetime.now().astimezone())
+    passing = select(_column.row).where(*conditions)
+    rows = [match.row for match in host.index.search(query, ids, None).matches]
+    kept = {row for (row,) in host.database.read(passing.where(_column.row.in_(rows), LIVE))}
+    if conditions and len(kept) < min(len(rows), MOST_FOUND // 10):
+        every = host.database.read(passing.where(_column.audience_id.in_(ids), LIVE))
+        kept = {row for (row,) in every}
+        rows = [match.row for match in host.index.search(query, ids, kept).matches] if kept else []
+    return [row for row in dict.fromkeys(rows) if row in kept]
+
+
+def _load(host: Host, rows: Sequence[int]) -> list[Memory]:
+    found = {m.row: m for m in host.ledger.find(select_memories(_column.row.in_(rows)))}
+    return [found[row] for row in rows if row in found]
+
+
+class LinesRequest(Scoped):
+    ids: list[Name] = Field(max_length=200)
+
+
+@operation()
+def memory_lines(host: Host, caller: Caller, request: LinesRequest) -> dict[str, Json]:
+    """Memories by id. Those that the caller cannot see are left out."""
+    access, found = request.access(host, caller), {}
+    for memory_id in set(request.ids):
+        with suppress(NotFound):
+            found[memory_id] = line(access.memory(memory_id))
+    return found
+
+
+class OpenRequest(Scoped):
+    id: Name
+
+
+@operation()
+def open_memory(host: Host, caller: Caller, request: OpenRequest) -> Json:
+    """A memory, also a forgotten one, with its conversation, lineage and entities."""
+    access = request.access(host, caller)
+    memory = access.memory(request.id, deleted_too=access.sees_deleted)
+    [shape] = memories_json(host, [memory])
+    with host.database.engine.connect() as connection:
+        graph = Graph(connection, [audience.id for audience in access.audiences()])
+        entities = graph.entities([link["entity_id"] for link in shape["entity_links"]])
+    against = select_memories(_column.id.in_(shape.get("conflicts_with", ())), LIVE)
+    return {
+        "memory": shape | line(memory) | {"source": memory.source},
+        "conversation": [line(each) for each in _conversation(access, memory)],
+        "lineage": lineage(access, memory),
+        "conflicts": [line(m) for m in host.ledger.find(against) if access.permits("read", m)],
+        "entities": [{"id": each.id, "name": each.name} for each in entities.values()],
+        "may": {action: access.permits(action, memory) for action in ("update", "delete")},
+    }
+
+
+def _conversation(access: Access, memory: Memory) -> list[Memory]:
+    if not (memory.role and memory.session_id):
+        return []
+    near = select_memories(
+        _column.audience_id == memory.audience_id,
+        _column.session_id == memory.session_id,
+        _column.position.between(memory.position - AROUND, memory.position + AROUND),
+    )
+    found = access.ledger.find(near.order_by(_column.position))
+    return [m for m in found if m.role and (m.deleted_at is None or m.row == memory.row)]

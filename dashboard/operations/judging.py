@@ -1,0 +1,133 @@
+"""A person's judgements of stores: blind votes, and the memories that answer a question."""
+
+import time
+from collections import Counter
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+from sqlalchemy import delete, insert, select
+
+from dashboard.operations.common import Scoped
+from memory_server.access import Access, Caller
+from memory_server.access.rules import STANDARD
+from memory_server.capture.secrets import redact
+from memory_server.errors import Conflict, InvalidArguments
+from memory_server.fields import Name, OptionalName
+from memory_server.host import Host
+from memory_server.ledger.rows import LIVE, select_memories
+from memory_server.ledger.tables.dashboard import marks, votes
+from memory_server.ledger.tables.memories import memories
+from memory_server.operation import operation
+from memory_server.records import Memory
+from memory_server.tools.shapes import Json
+
+QUESTION_CHARS = 500
+Question = Annotated[
+    str,
+    Field(pattern=r"\S", max_length=QUESTION_CHARS),
+    AfterValidator(lambda text: redact(text.strip())),
+]
+
+
+class VoteRequest(Scoped):
+    ballot: str = Field(min_length=1, max_length=64)
+    """Names one comparison, which takes one vote."""
+    winner: OptionalName = None
+    """None for a tie."""
+
+
+@operation()
+def compare_vote(host: Host, caller: Caller, request: VoteRequest) -> Json:
+    """Record which of the running stores answered best."""
+    access = request.access(host, caller)
+    access.require_trust(STANDARD, "vote", writing=True)
+    if request.winner:
+        host.stores.get(request.winner)
+    if len(stores := [store.name for store in host.stores]) < 2:
+        raise InvalidArguments("A vote needs two running stores")
+    key = {"tenant": access.tenant, "namespace": access.namespace, "ballot": request.ballot}
+    vote = {"stores": stores, "winner": request.winner, "created_at": time.time()}
+    with host.database.write() as connection:
+        if connection.execute(select(votes).filter_by(**key)).first():
+            raise Conflict("This comparison already has its vote")
+        connection.execute(insert(votes), key | vote)
+    return {"winner": request.winner}
+
+
+class MarkRequest(Scoped):
+    question: Question
+    memory_ids: list[Name] = Field(min_length=1, max_length=200)
+    right: bool = True
+
+
+@operation()
+def compare_mark(host: Host, caller: Caller, request: MarkRequest) -> Json:
+    """Mark memories as the right answer to a question, or take the mark back."""
+    access = request.access(host, caller)
+    access.require_trust(STANDARD, "mark memories", writing=True)
+    with host.database.write() as connection:
+        for row in {access.memory(memory_id).row for memory_id in request.memory_ids}:
+            key = {"memory_row": row, "question": request.question}
+            connection.execute(delete(marks).filter_by(**key))
+            if request.right:
+                connection.execute(insert(marks), {**key, "created_at": time.time()})
+    return {"right": request.right}
+
+
+@operation()
+def compare_results(host: Host, caller: Caller, request: Scoped) -> Json:
+    """Each store's wins in a namespace, and the marked memories by question."""
+    access = request.access(host, caller)
+    cast = select(votes.c.stores, votes.c.winner)
+    ballots = host.database.read(cast.filter_by(tenant=access.tenant, namespace=access.namespace))
+    entered = Counter(store for stores, _ in ballots for store in stores)
+    won = Counter(winner for _, winner in ballots)
+    standings = [
+        {"store": store, "wins": won[store], "votes": count, "rate": won[store] / count}
+        for store, count in entered.items()
+    ]
+    return {
+        "standings": sorted(standings, key=lambda each: -each["rate"]),
+        "ties": won[None],
+        "marked": {question: list(ids) for question, ids in _marked(access).items()},
+    }
+
+
+@operation()
+def compare_data_set(host: Host, caller: Caller, request: Scoped) -> list[Json]:
+    """The namespace's memories and marked questions, as the lines that `memdock bench` reads."""
+    access = request.access(host, caller)
+    readable = memories.c.audience_id.in_([audience.id for audience in access.audiences()])
+    marked = _marked(access)
+    found = host.ledger.find(select_memories(readable, LIVE).order_by(memories.c.row))
+    questions = [
+        {"question": question, "evidence": list(dict.fromkeys(ids.values()))}
+        for question, ids in marked.items()
+    ]
+    return [*map(_message, found), *questions]
+
+
+def _message(memory: Memory) -> Json:
+    return {
+        "id": memory.id,
+        "session": memory.session_id or "default",
+        "role": memory.role or "user",
+        "name": memory.speaker,
+        "timestamp": memory.timestamp.isoformat(),
+        "content": memory.content,
+    }
+
+
+def _marked(access: Access) -> dict[str, dict[str, str]]:
+    """By question, newest first: the ledger's id of each memory, by the id that a recall cites."""
+    readable = [audience.id for audience in access.audiences()]
+    found = access.ledger.database.read(
+        select(marks.c.question, memories.c.id, memories.c.external_id)
+        .join(memories, memories.c.row == marks.c.memory_row)
+        .where((memories.c.audience_id + 0).in_(readable), LIVE)
+        .order_by(marks.c.created_at.desc())
+    )
+    marked: dict[str, dict[str, str]] = {}
+    for question, memory_id, external_id in found:
+        marked.setdefault(question, {})[external_id or memory_id] = memory_id
+    return marked

@@ -1,0 +1,17 @@
+from dashboard.layout import draw
+from dashboard.web.visit import Visit, page
+from memory_server.tools.shapes import Json
+
+
+@page("/ui/graph", "graph.html")
+def entities(visit: Visit) -> Json:
+    centre = visit.query.get("entity")
+    entity = visit.run("entity_read", entity_id=centre, limit=10) if centre else None
+    search = None if entity else visit.query.get("q")
+    picture = visit.run("entity_picture", entity_id=entity and entity["id"], search=search)
+    return {"drawing": draw(picture), "entity": entity}
+
+
+@page("/ui/graph/memories", "graph.html")
+def linked_memories(visit: Visit) -> Json:
+    return {"drawing": draw(visit.run("memory_picture")), "of_memories": True}

@@ -1,0 +1,10 @@
+from pathlib import Path
+
+from memory_server.settings import Section
+
+
+class DashboardSettings(Section):
+    """The dashboard."""
+
+    dashboard_reports: Path = Path("bench-results")
+    """The folder whose benchmark reports the Compare page lists."""

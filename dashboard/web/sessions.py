@@ -1,0 +1,63 @@
+"""Signing in and out. Only the dashboard reads the cookie, so it opens no other route."""
+
+from collections.abc import Mapping
+from urllib.parse import urlencode
+
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+
+from dashboard.operations import sign_in
+from memory_server.access import Caller
+from memory_server.errors import Unauthorized
+from memory_server.http.endpoints import caller_of
+
+
+def _cookie(request: Request) -> str:
+    """Browsers share cookies between ports, and two servers on one machine should not collide."""
+    return f"memdock_{request.url.port or 'session'}"
+
+
+def signed_in(request: Request) -> Caller | None:
+    token = request.cookies.get(_cookie(request))
+    return sign_in.holder(request.app.state.host, token) if token else None
+
+
+def visitor(request: Request) -> tuple[Caller, bool]:
+    """The caller, and whether by a cookie."""
+    caller = signed_in(request)
+    return (caller, True) if caller else (caller_of(request), False)
+
+
+def by_key(request: Request, form: Mapping[str, str]) -> Response:
+    caller = request.app.state.gate.admit({"x-api-key": form.get("key", "")}, None)
+    wanted = form.get("next", "")
+    return _start(request, caller, wanted if wanted.startswith(("/ui/", "/?")) else "/")
+
+
+def by_link(request: Request, query: Mapping[str, str]) -> Response:
+    caller = sign_in.spend(request.app.state.host, query.get("token", ""), once=True)
+    if not (caller := caller or signed_in(request)):
+        raise Unauthorized("This link was used or has expired")
+    namespace = query.get("ns")
+    return _start(request, caller, "/?" + urlencode({"ns": namespace}) if namespace else "/")
+
+
+def sign_out(request: Request, _form: Mapping[str, str]) -> Response:
+    sign_in.spend(request.app.state.host, request.cookies.get(_cookie(request), ""), once=False)
+    response = RedirectResponse("/", 303)
+    response.delete_cookie(_cookie(request))
+    return response
+
+
+def _start(request: Request, caller: Caller, path: str) -> Response:
+    headers = request.headers
+    response = RedirectResponse(path, 303)
+    response.set_cookie(
+        _cookie(request),
+        sign_in.issue(request.app.state.host, caller),
+        max_age=sign_in.SESSION_SECONDS,
+        httponly=True,
+        samesite="lax",
+        secure=(headers.get("origin") or headers.get("x-forwarded-proto", "")).startswith("https"),
+    )
+    return response

@@ -1,0 +1,160 @@
+import re
+
+import httpx2
+import pytest
+
+from tests.server import eventually
+from tests.tenants import Client
+
+
+def visitor(server, key=None):
+    """A client that keeps cookies, and names its origin as a browser does."""
+    client = httpx2.Client(base_url=server.url, headers={"Origin": server.url}, trust_env=False)
+    if key:
+        assert client.post("/ui/sign-in", data={"key": key}).status_code == 303
+    return client
+
+
+def run(client, name, **values):
+    response = client.request("POST", f"/operations/{name}", values)
+    assert response.is_success, response.text
+    return response.json()
+
+
+def prompts(client, **values):
+    return [each["prompt"] for each in run(client, "recent_recalls", **values)["recalls"]]
+
+
+def ask(client, query):
+    return client.request("POST", "/retrieve", {"query": query}).json()["items"]
+
+
+def test_a_cookie_opens_only_pages_and_ends_with_its_key(new_server):
+    server = new_server(MEMORY_AUTH="required").start()
+    made = Client(server, server.owner_token).request("POST", "/keys", {}).json()
+    key, browser = made["raw_key"], visitor(server)
+    assert browser.get("/").status_code == 401
+    assert browser.post("/ui/sign-in", data={"key": "wrong"}).status_code == 401
+
+    signed = browser.post("/ui/sign-in", data={"key": key, "next": "//elsewhere.invalid"})
+    [token] = browser.cookies.values()
+    assert signed.headers["location"] == "/"
+    assert "httponly" in signed.headers["set-cookie"].lower()
+    assert key not in token
+    assert not server.files_holding(token)
+    assert browser.get("/").status_code == 200
+    assert browser.get("/memories").status_code == 401
+    assert Client(server, token).request("GET", "/memories").status_code == 401
+
+    server.cli("keys", "revoke", key[:12])
+    assert browser.get("/").status_code == 401
+
+    link = server.cli("dashboard", "--no-browser").stdout.strip()
+    assert browser.get(link, follow_redirects=True).status_code == 200
+    assert visitor(server).get(link).status_code == 401
+    copy = visitor(server)
+    copy.cookies = browser.cookies
+    assert copy.get("/").status_code == 200
+    browser.post("/ui/sign-out")
+    assert copy.get("/").status_code == 401
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [{}, {"Origin": "http://elsewhere.invalid"}, {"Origin": "null"}],
+    ids=["no origin", "another site", "sandboxed"],
+)
+def test_a_change_from_elsewhere_is_refused(server, namespace, headers):
+    [memory_id] = server.store("The gate code is 4471.", namespace=namespace)["ids"]
+    url = f"/ui/memory?ns={namespace}&id={memory_id}"
+    assert server.http.post(url, data={"action": "forget"}, headers=headers).status_code == 403
+    assert server.contents(namespace=namespace)
+    assert visitor(server).post(url, data={"action": "forget"}).status_code == 303
+    assert not server.contents(namespace=namespace)
+
+
+def test_pages_keep_the_access_rules(server, tenant):
+    ann, bob = tenant.agent("ann"), tenant.agent("bob")
+    private = ann.write("Ann keeps her diary in the attic.", visibility="scope_agent")
+    shared = ann.write("The office opens at nine.")
+    as_bob = visitor(server, bob.key)
+    assert "attic" in visitor(server, ann.key).get("/ui/memories").text
+    for path in ("/", "/ui/memories", "/ui/memories?as=ann&q=diary", "/ui/recall?q=attic+diary"):
+        assert "in the attic" not in as_bob.get(path).text
+    assert as_bob.get(f"/ui/memory?id={private}").status_code == 404
+    assert as_bob.get("/ui/fleet/audit").status_code == 403
+    assert as_bob.post(f"/ui/memory?id={shared}", data={"action": "forget"}).status_code == 403
+    assert as_bob.get("/ui/compare/report?name=bench-results").status_code == 404
+
+    confined = visitor(server, tenant.new_key(namespace="other").key)
+    assert "office" not in confined.get("/").text
+    assert confined.get("/ui/memories?ns=default").status_code == 403
+
+
+def test_a_private_recall_is_shown_to_its_agent_alone(tenant):
+    ann, bob = tenant.agent("ann"), tenant.agent("bob", trust_level=3)
+    ann.write("The office opens at nine.")
+    assert ask(ann, "When does the office open?")
+    ann.write("Ann keeps her diary in the attic.", visibility="scope_agent")
+    assert ann.recall("Where is the diary?")
+    assert prompts(ann) == ["Where is the diary?", "When does the office open?"]
+    assert prompts(tenant) == ["When does the office open?"]
+    assert prompts(bob) == []
+
+
+def test_forgetting_and_erasing_reach_the_log(server, tenant):
+    kept = tenant.write("The office opens at nine.")
+    assert ask(tenant, "When does the office open?")
+    visitor(server, tenant.key).get("/ui/recall?q=a+trial+about+the+office")
+    [entry] = run(tenant, "recent_recalls")["recalls"]
+    assert [memory["id"] for memory in entry["memories"]] == [kept]
+    run(tenant, "forget", id=kept)
+    assert run(tenant, "recent_recalls")["recalls"][0]["memories"] == []
+
+    said = "My locker is number 88."
+    ask(tenant, said)
+    stored = run(tenant, "store", messages=[{"role": "user", "content": said}])["id"]
+    assert prompts(tenant)[0] == said
+    run(tenant, "forget", id=stored)
+    assert prompts(tenant) == [None, "When does the office open?"]
+
+    run(tenant, "purge", everything=True, namespace="default")
+    tenant.write("The namespace is in use again.")
+    assert prompts(tenant) == []
+
+
+def test_filters_narrow_a_list_and_a_search(server, namespace):
+    for day, text in (("2024-03-01", "I planted tomatoes."), ("2024-06-01", "I picked tomatoes.")):
+        server.store(
+            {"role": "user", "content": text, "timestamp": day + "T12:00:00Z"}, namespace=namespace
+        )
+
+    def listed(query):
+        page = server.http.get(f"/ui/memories?ns={namespace}&{query}").text
+        return sorted(re.findall(r"I (\w+) tomatoes", page))
+
+    eventually(lambda: listed("q=tomatoes") == ["picked", "planted"])
+    assert listed("since=2024-05-01") == ["picked"]
+    assert listed("q=tomatoes&until=2024-03-02") == ["planted"]
+    assert listed("type=fact") == listed("status=deleted") == []
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "/ui/memories?since=soon",
+        "/ui/memories?page=-1",
+        "/ui/memories?status=odd",
+        "/ui/memory",
+        "/ui/memory?id=%00",
+        "/ui/recall?q=a&k=many",
+        "/ui/graph?entity=nobody",
+        "/ui/review/jobs?preview=odd",
+        "/?as=nobody-at-all",
+    ],
+)
+def test_a_bad_address_gets_a_page_that_says_why(server, path):
+    response = server.http.get(path)
+    assert response.is_client_error
+    assert 'role="alert"' in response.text
+    assert "default-src 'none'" in response.headers["content-security-policy"]
