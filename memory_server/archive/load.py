@@ -30,6 +30,7 @@ class Place(BaseModel):
 class Loaded:
     memories: list[Memory] = field(default_factory=list)
     others: int = 0  # records added that are not memories
+    rows: list[tuple[str, Values]] = field(default_factory=list)  # those, with their tables
     present: int = 0
     problems: list[tuple[int, str]] = field(default_factory=list)  # by line number
 
@@ -51,15 +52,20 @@ def _model(record: str) -> type[BaseModel]:
     return create_model(record, **fields)
 
 
+def checked_record(record: Values) -> Values:
+    if (kind := str(record.get("record"))) not in TABLES:
+        raise InvalidArguments(f"record: must be one of {', '.join(TABLES)}")
+    return validate(_model(kind), record).model_dump()
+
+
 def load_records(transaction: Transaction, records: Sequence[tuple[int, Values]]) -> Loaded:
     """Add a few thousand records of an export at most, each given with its line number."""
     loaded = Loaded()
     by_kind: dict[str, list[tuple[int, Values]]] = {kind: [] for kind in TABLES}
     for line, record in records:
         try:
-            if (kind := str(record.get("record"))) not in TABLES:
-                raise InvalidArguments(f"record: must be one of {', '.join(TABLES)}")
-            by_kind[kind].append((line, validate(_model(kind), record).model_dump()))
+            values = checked_record(record)
+            by_kind[record["record"]].append((line, values))
         except InvalidArguments as error:
             loaded.problems.append((line, error.message))
     for kind, numbered in by_kind.items():
@@ -74,6 +80,7 @@ def load_records(transaction: Transaction, records: Sequence[tuple[int, Values]]
             elif new:
                 transaction.connection.execute(insert(table), redact_json(new))
                 loaded.others += len(new)
+                loaded.rows += [(table.name, row) for row in new]
                 for audience_id in {row.get("audience_id") for row in new}:
                     transaction.revise(audience_id or 0)
     return loaded

@@ -38,7 +38,7 @@ _TOUCHING = (
 )
 
 
-def _key(source: Memory, target: Memory, kind: str) -> dict[str, int | str]:
+def link_key(source: Memory, target: Memory, kind: str) -> dict[str, int | str]:
     ends = [source.row, target.row]
     if kind in SYMMETRIC:
         ends.sort()
@@ -60,12 +60,12 @@ def link(
         raise InvalidArguments("target_id: a memory cannot be linked to itself")
     unlink(transaction, source, target, kind)
     about = {"weight": weight, "evidence": evidence and redact(evidence), "created_by": by}
-    row = {**_key(source, target, kind), **about, "created_at": transaction.now}
+    row = {**link_key(source, target, kind), **about, "created_at": transaction.now}
     transaction.connection.execute(insert(links), row)
 
 
 def unlink(transaction: Transaction, source: Memory, target: Memory, kind: str) -> bool:
-    removal = delete(links).filter_by(**_key(source, target, kind))
+    removal = delete(links).filter_by(**link_key(source, target, kind))
     return bool(transaction.connection.execute(removal).rowcount)
 
 

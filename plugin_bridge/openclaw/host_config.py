@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Mapping
@@ -74,6 +75,12 @@ class OpenClaw:
     def options(self) -> Options:
         """The plugin's. They are also the `Policy` that it sends."""
         return validate(Options, self.setting(f"{ENTRY}.config") or {})
+
+    @property
+    def owners(self) -> list[str]:
+        """The plugin's, or else the senders whom OpenClaw itself takes for the owner."""
+        known = map(str, self.setting("commands.ownerAllowFrom") or ())
+        return list(self.options.owners) or [n for n in known if re.fullmatch(r"[\w-]+:[^*]+", n)]
 
     @property
     def key(self) -> str:

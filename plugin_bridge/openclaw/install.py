@@ -165,9 +165,7 @@ class Installation:
         return {"plugins.allow": PLUGIN_ID, "plugins.load.paths": str(self.host.plugin_dir)}
 
     def _owners(self) -> list[str]:
-        known = self.host.setting("commands.ownerAllowFrom") or ()
-        concrete = [each for each in map(str, known) if re.fullmatch(r"[\w-]+:[^*]+", each)]
-        return self.choices.owners or list(self.host.options.owners) or concrete
+        return self.choices.owners or self.host.owners
 
     def _config_steps(self, settings: dict[str, Any]) -> list[Step]:
         host = self.host
