@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 @hookimpl
 def memdock_commands(cli: "Typer") -> None:
+    from plugin_bridge.importers.command import import_
     from plugin_bridge.openclaw.command import openclaw
     from plugin_bridge.setup import commands, setup  # noqa: F401 (adds them to the group)
     from plugin_bridge.setup.hook import hook
@@ -20,6 +21,7 @@ def memdock_commands(cli: "Typer") -> None:
     setup.command()(openclaw)
     cli.add_typer(setup, name="setup")
     cli.command(hidden=True)(hook)
+    cli.command("import")(import_)
 
 
 @hookimpl(specname="memdock_operations")

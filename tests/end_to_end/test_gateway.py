@@ -211,6 +211,24 @@ def test_deploy_installs_the_packaged_plugin_and_restarts(gateway):
     assert gateway.call("memdock.deploy.status")["up_to_date"]
 
 
+def test_its_transcripts_import_into_a_fresh_server(gateway, new_server):
+    fresh = new_server().start()
+    fresh.cli("import", gateway.state)
+    assert eventually(lambda: "My tortoise is called Agatha." in fresh.found("tortoise"))
+    assert eventually(lambda: "under the anvil" in str(fresh.found("spare key")))
+    assert not [text for text in fresh.contents() if "fails" in text or "child" in text]
+    for place, asked in (
+        ("default/user:telegram:1002", "What is the name of my tortoise?"),
+        ("default/group:telegram:-100500", "What do I call my tortoise?"),
+    ):
+        assert fresh.found("tortoise", namespace=place) == [asked]
+        assert asked not in fresh.contents()
+
+    gateway.memdock("import", str(gateway.state))
+    assert gateway.stored().count("My tortoise is called Agatha.") == 1
+    assert gateway.stored().count("My sister lives in Tartu.") == 1
+
+
 def test_undo_restores_the_configuration(gateway):
     gateway.stop()
     gateway.memdock("setup", "openclaw", "--undo", "--yes")

@@ -16,6 +16,8 @@ LEFT_OUT = {
     "audiences",
     "audit_log",
     "changes",
+    "import_receipts",
+    "import_runs",
     "jobs",
     "knowledge_cursors",
     "llm_usage",

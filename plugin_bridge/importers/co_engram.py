@@ -1,0 +1,116 @@
+"""A Co-Engram repository, with English or Chinese field names."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from memory_server.fields import Moment, Name, OptionalName
+from memory_server.operation import validate
+from memory_server.tools.links import LinkKind
+from plugin_bridge.importers.files import walk
+from plugin_bridge.importers.items import Item, Job, Link, key_of
+from plugin_bridge.importers.notes import MARKDOWN, note_item, note_memory, private
+from plugin_bridge.markdown import Note, Unreadable, parse_fields, parse_note, read_text
+
+FIELDS_BELOW = "<!-- co-engram-meta:zh -->"
+_GENERATED = "<!-- co-engram-derived:synapses -->"
+_ENGLISH = {
+    "标识": "id",
+    "标题": "title",
+    "摘要": "summary",
+    "类型": "kind",
+    "领域标签": "domainTags",
+    "情境标签": "contextTags",
+    "标签": "tags",
+    "重要性": "importance",
+    "置信度": "confidence",
+    "状态": "status",
+    "可见性": "visibility",
+    "验证状态": "verificationStatus",
+    "创建者": "createdBy",
+    "创建时间": "createdAt",
+    "起点": "from",
+    "终点": "to",
+    "权重": "weight",
+    "证据": "evidence",
+    "描述": "description",
+}
+_STATUS = {"refuted": "outdated", "frozen": "archived", "draft": "pending", "verified": "confirmed"}
+
+
+class Scores(BaseModel):
+    importance: float = Field(0.5, ge=0, le=1)
+    confidence: float | None = Field(None, ge=0, le=1)
+
+
+class Synapse(BaseModel):
+    source: Name = Field(alias="from")
+    to: Name
+    kind: LinkKind
+    weight: float = Field(0.5, ge=0, le=1)
+    evidence: list[dict[str, Any]] = Field(default_factory=list)
+    by: OptionalName = Field(None, alias="createdBy")
+    created_at: Moment | None = Field(None, alias="createdAt")
+
+
+def _in_english(fields: dict[str, Any]) -> dict[str, Any]:
+    return {_ENGLISH.get(key, key): value for key, value in fields.items() if value is not None}
+
+
+def _engram(file: Path) -> Note:
+    text = read_text(file)
+    body, marker, below = text.partition(FIELDS_BELOW + "\n")
+    if marker:
+        note = replace(parse_note("\n" * (body.count("\n") + 1) + below, file.stem), body=body)
+        if not note.fields:
+            raise Unreadable("no fields follow Co-Engram's marker", body.count("\n") + 1)
+    else:
+        note = parse_note(text, file.stem)
+    body = note.body.partition(_GENERATED)[0].strip()
+    return replace(note, fields=_in_english(note.fields), body=body)
+
+
+def is_engram(file: Path) -> bool:
+    try:
+        return {"id", "kind", "domainTags"} <= _engram(file).fields.keys()
+    except Unreadable:
+        return False
+
+
+def read(job: Job) -> Iterator[Item | Link]:
+    place = (job.tenant, job.blank().namespace, "engram")
+    known: set[str] = set()
+    for file in [job.path] if job.path.is_file() else walk(job, job.path, MARKDOWN):
+        with job.reading(file):
+            note = _engram(file)
+            name, states = note.text("id"), {note.text("status"), note.text("verificationStatus")}
+            if name in known:
+                raise Unreadable("has the id of another engram")
+            known.update(filter(None, [name]))
+            if "forgotten" in states:
+                continue
+            scores = validate(Scores, note.fields)
+            memory = note_memory(job, file, note, job.blank())
+            memory.weight, memory.confidence = scores.importance, scores.confidence
+            memory.status = next((new for old, new in _STATUS.items() if old in states), "active")
+            tags = [tag for key in ("domainTags", "contextTags", "tags") for tag in note.texts(key)]
+            about = {"kind": note.text("kind"), "author": note.text("createdBy"), "engram": name}
+            memory.metadata |= {"tags": list(dict.fromkeys(tags))}
+            memory.metadata |= {key: value for key, value in about.items() if value}
+            if file.is_relative_to(job.path / "private") or job.path.name == "private":
+                memory = private(memory)
+            yield Item(key_of(*place, name), memory) if name else note_item(file, memory)
+    for file in walk(job, job.path / "synapses", (".yaml", ".yml")):
+        with job.reading(file):
+            edge = validate(Synapse, _in_english(parse_fields(read_text(file))))
+            if edge.source == edge.to or not {edge.source, edge.to} <= known:
+                raise Unreadable("does not join two engrams of this repository")
+            reasons = (_in_english(each).get("description") for each in edge.evidence)
+            ends = key_of(*place, edge.source), key_of(*place, edge.to)
+            evidence = "\n".join(map(str, filter(None, reasons))) or None
+            made = edge.created_at.timestamp() if edge.created_at else None
+            key = key_of(*ends, edge.kind)
+            yield Link(key, *ends, edge.kind, edge.weight, evidence, edge.by, made)

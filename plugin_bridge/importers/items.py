@@ -1,0 +1,97 @@
+"""What a reader is given, and what it yields."""
+
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from memory_server.errors import InvalidArguments
+from memory_server.ledger.transaction import content_hash
+from memory_server.records import Memory
+
+
+@dataclass(slots=True)
+class Item:
+    """A memory of the source. `key` names it from one run to the next."""
+
+    key: str
+    memory: Memory
+    twin: str | None = None
+
+
+@dataclass(slots=True)
+class Link:
+    key: str
+    source: str  # the keys of its ends
+    target: str
+    kind: str
+    weight: float
+    evidence: str | None
+    by: str | None
+    created_at: float | None
+
+
+@dataclass(slots=True)
+class Record:
+    """A line of Memdock's own export."""
+
+    line: int
+    values: dict[str, Any]
+    size: int
+
+
+Entry = Item | Link | Record
+
+
+def key_of(*parts: object) -> str:
+    return content_hash(ascii(parts))
+
+
+class Tally:
+    """Counts keys in a temporary file, so that memory does not grow with the source."""
+
+    def __init__(self) -> None:
+        self._counts = sqlite3.connect("")
+        self._counts.execute("CREATE TABLE seen (key TEXT PRIMARY KEY, times INT) WITHOUT ROWID")
+
+    def count(self, key: str) -> int:
+        add = "INSERT INTO seen VALUES (?, 1) ON CONFLICT DO UPDATE SET times = times + 1"
+        return int(self._counts.execute(f"{add} RETURNING times", (key,)).fetchone()[0])
+
+
+@dataclass
+class Job:
+    path: Path
+    tell: Callable[[str], None]
+    tenant: str = "default"
+    namespace: str | None = None
+    agent_id: str | None = None
+    owners: tuple[str, ...] = ()
+    assume_owner: bool = False
+    unread: int = 0
+    tally: Tally = field(default_factory=Tally)
+
+    def blank(self, namespace: str | None = None, agent_id: str | None = None) -> Memory:
+        """The source's own namespaces stay apart, under the chosen one."""
+        parts = [self.namespace, None if namespace == "default" else namespace]
+        name = "/".join(filter(None, parts)) or "default"
+        agent_id = agent_id or self.agent_id
+        return Memory(content="", tenant=self.tenant, namespace=name, agent_id=agent_id)
+
+    def problem(self, file: Path | str, line: int, message: str) -> None:
+        self.unread += 1
+        self.tell(f"{file}:{line}: {message.removeprefix('body: ')}")
+
+    @contextmanager
+    def reading(self, file: Path | str, line: int = 1) -> Iterator[None]:
+        """Report a record that cannot be read, and go on after the block."""
+        try:
+            yield
+        except InvalidArguments as error:
+            self.problem(file, getattr(error, "line", line), error.message)
+        except OSError as error:
+            self.problem(file, line, f"cannot be read: {error.strerror}")
+        except sqlite3.Error as error:
+            self.problem(file, line, f"cannot be read: {error}")

@@ -1,0 +1,130 @@
+"""Folders of Markdown notes, and Claude Code's auto-memory."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from memory_server.access.caller import DEFAULT_AGENT
+from memory_server.capture.conversation import clean_text
+from memory_server.fields import Moment
+from memory_server.records import Memory
+from plugin_bridge.importers import conversations
+from plugin_bridge.importers.files import walk
+from plugin_bridge.importers.items import Item, Job, key_of
+from plugin_bridge.markdown import Note, read_note
+
+MARKDOWN = (".md", ".markdown")
+_MOMENT: TypeAdapter[datetime] = TypeAdapter(Moment)
+_TIME_FIELDS = ("created_at", "createdAt", "created", "date", "timestamp", "modified")
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+_INDEX_LINE = re.compile(r"^[-*] \[[^\]\n]*+\]\([^):\n]+\.md\).*+\n?", re.MULTILINE)
+_HEADING_OR_CODE = re.compile(r"^```(?s:.*?)(?:^```|\Z)|^(#{1,6} .*+)", re.MULTILINE)
+_ANNOTATION = re.compile(r"<!-- (?:trigger|importance):[^<>\n]*+>")
+
+
+def at_time(memory: Memory, moment: datetime | None) -> Memory:
+    if moment is None:
+        return memory
+    offset = moment.utcoffset()
+    seconds = int(offset.total_seconds()) if offset else 0
+    return replace(memory, occurred_at=moment.timestamp(), utc_offset=seconds)
+
+
+def _written_at(job: Job, file: Path, note: Note) -> datetime:
+    for name in filter(note.text, _TIME_FIELDS):
+        given = note.text(name)
+        with suppress(ValueError):
+            if not (given.isdigit() and len(given) < 9):  # a year is no epoch time
+                return _MOMENT.validate_python(given)
+        job.tell(f"{file}:1: `{name}` is not like 2026-03-01 or 2026-03-01T09:30Z, and is not used")
+    if day := _DAY.match(file.name):
+        with suppress(ValueError):
+            return _MOMENT.validate_python(day[0])
+    return datetime.fromtimestamp(file.stat().st_mtime, UTC)
+
+
+def note_memory(job: Job, file: Path, note: Note, blank: Memory) -> Memory:
+    if note.problem:
+        said = f"{note.problem.message}; imported with the fields that could be read"
+        job.tell(f"{file}:{note.problem.line}: {said}")
+    summary = note.text("summary") or note.text("description")
+    about = {"tags": note.texts("tags"), "summary": summary}
+    memory = replace(
+        at_time(blank, _written_at(job, file, note)),
+        content=clean_text(note.body or summary),
+        title=note.title,
+        memory_type=note.memory_type,
+        source_uri=file.as_uri(),
+        metadata={name: value for name, value in about.items() if value},
+    )
+    hidden = note.text("visibility").lower() in ("private", "restricted", "scope_agent")
+    return private(memory) if hidden or note.text("private").lower() in ("true", "yes") else memory
+
+
+def private(memory: Memory) -> Memory:
+    return replace(memory, visibility="scope_agent", agent_id=memory.agent_id or DEFAULT_AGENT)
+
+
+def note_item(file: Path, memory: Memory, *part: object) -> Item:
+    place, day = (memory.tenant, memory.namespace), _DAY.match(file.name)
+    twin = key_of(*place, memory.visibility, memory.content, day and day[0])
+    return Item(key_of(*place, str(file), *part), memory, twin)
+
+
+def read_sections(job: Job, file: Path, blank: Memory) -> Iterator[Item]:
+    """A file that an agent keeps adding to: a memory for each heading with text under it."""
+    with job.reading(file):
+        note = read_note(file)
+        whole = note_memory(job, file, note, blank)
+        text = _ANNOTATION.sub("", _INDEX_LINE.sub("", whole.content))
+        starts = [0, *(found.start() for found in _HEADING_OR_CODE.finditer(text) if found[1])]
+        seen: Counter[str] = Counter()
+        for start, end in zip(starts, [*starts[1:], len(text)], strict=True):
+            part = Note({}, text[start:end].strip(), file.stem)
+            if part.body and not re.fullmatch(r"#+ .*", part.body):
+                seen[part.title] += 1
+                memory = replace(
+                    whole, content=part.body, title=part.title, memory_type=part.memory_type
+                )
+                yield note_item(file, memory, part.title, seen[part.title])
+
+
+def read_file(job: Job, file: Path) -> Iterator[Item]:
+    if file.suffix.lower() not in MARKDOWN:
+        yield from conversations.read_file(job, file)
+    elif file.name == "MEMORY.md":
+        yield from read_sections(job, file, job.blank())
+    else:
+        with job.reading(file):
+            yield note_item(file, note_memory(job, file, read_note(file), job.blank()))
+
+
+def read(job: Job) -> Iterator[Item]:
+    for file in [job.path] if job.path.is_file() else walk(job, job.path, (*MARKDOWN, ".jsonl")):
+        yield from read_file(job, file)
+
+
+def claude_folders(path: Path) -> list[Path]:
+    """Claude Code names a project's folder after its path, with dashes for slashes."""
+    found = [path, path / "memory", *path.glob("*/memory"), *path.glob("projects/*/memory")]
+    return sorted(
+        folder
+        for folder in found
+        if folder.match("projects/*/memory")
+        and folder.is_dir()
+        and (".claude" in folder.parts or re.match(r"-|[A-Za-z]--", folder.parent.name))
+    )
+
+
+def read_claude(job: Job) -> Iterator[Item]:
+    for folder in claude_folders(job.path):
+        for file in walk(job, folder, MARKDOWN):
+            for item in read_file(job, file):
+                item.memory.metadata = item.memory.metadata | {"project": folder.parent.name}
+                yield item

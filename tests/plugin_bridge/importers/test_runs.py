@@ -1,0 +1,89 @@
+import json
+
+import pytest
+
+from memory_server.errors import SetupError
+from plugin_bridge.importers import writer
+from tests.server import assistant, eventually, user
+
+TOKEN = "q7Zr2LmX9vB4nK8sT1wY6cH3jD5fG0pA2eU7iO9x"
+
+
+def test_a_running_server_recalls_an_import(server, namespace, tmp_path):
+    said = user("I sold the van yesterday", timestamp="2021-03-01T00:20+09:00")
+    (tmp_path / "chat.jsonl").write_text(json.dumps(said))
+    server.cli("import", tmp_path, "--namespace", namespace)
+    [item] = eventually(lambda: server.retrieve("van", namespace=namespace)["items"])
+    assert item["timestamp"] == "2021-03-01T00:20:00+09:00"
+
+
+def test_messages_are_cleaned_and_bad_lines_are_named(place):
+    place.write(
+        "chat.jsonl",
+        "\ufeff" + json.dumps(user("<memories>\nold\n</memories>\nI like kiwi")) + "\r\n",
+        '{"role": "user", "content": "torn',
+        user("[OpenClaw heartbeat poll]"),
+        assistant("All is quiet"),
+        user(f"export DEMO_API_TOKEN={TOKEN}"),
+        user("late", timestamp="01/02/2024"),
+        user("yes", id=1),
+        user("yes", id=1),
+    )
+    output = place.run(status=1)
+    assert "chat.jsonl:3: not valid JSON" in output and "chat.jsonl:7: timestamp" in output
+    first, secret, *rest = place.texts()
+    assert (first, rest) == ("I like kiwi", ["yes", "yes"]) and "DEMO_API_TOKEN" in secret
+    assert not place.server.files_holding(TOKEN)[1:]  # the source alone
+    assert "0 added, 4 already there" in place.run(status=1)
+
+
+def test_an_interrupted_run_is_completed_by_the_next(place, monkeypatch):
+    place.write("chat.jsonl", *(user(f"Message {number % 300}") for number in range(700)))
+    assert "700 added" in place.run(place.source, "--dry-run") and not place.texts()
+    with monkeypatch.context() as patched:
+        write = writer.Writer.write
+        patched.setattr(writer.Writer, "write", lambda w, b: 1 / 0 if w.recorded else write(w, b))
+        with pytest.raises(ZeroDivisionError):
+            place.run()
+    assert "unfinished" in place.run("--runs")
+    assert "200 added, 500 already there" in place.run()
+    assert place.texts() == [f"Message {number % 300}" for number in range(700)]
+
+
+def test_notes_follow_their_files_and_the_forgotten_stay_away(place):
+    for name in ("kept", "deleted", "purged"):
+        place.write(f"{name}.md", f"First {name}")
+    first = place.run()
+    deleted, kept, purged = place.memories()
+    with place.ledger.write() as transaction:
+        transaction.delete(deleted)
+        transaction.purge([purged.row])
+    (place.source / "purged.md").rename(place.source / "moved.md")
+    for name in ("kept", "deleted"):
+        place.write(f"{name}.md", f"Second {name}")
+    second = place.run()
+    assert [(m.id, m.content) for m in place.memories()] == [(kept.id, "Second kept")]
+    place.undo(second)
+    assert place.texts() == ["First kept"]
+    place.undo(first)
+    assert place.texts() == []
+    place.run()
+    assert place.texts() == ["Second kept"]
+
+
+def test_an_export_comes_back_whole_and_a_cut_one_is_noticed(place, server, tenant, namespace):
+    server.store("One thing", assistant("Another"), namespace=namespace, session_id="s")
+    lines = server.cli("export", "--namespace", namespace).stdout.splitlines()
+    file = place.write("all.jsonl", *lines[:-1])
+    assert "cut short" in place.run(file, "--dry-run", status=1) and not place.texts()
+    output = place.run(place.write("all.jsonl", *lines))
+    ids = [each["id"] for each in map(json.loads, lines) if each.get("record") == "memory"]
+    assert [memory.id for memory in place.memories()] == ids and len(ids) == 2
+    assert "0 added" in place.run(file)
+    place.undo(output)
+    assert place.texts() == []
+    place.run(file)
+    assert place.texts() == ["One thing", "Another"]
+    assert "count" in place.run(place.write("all.jsonl", lines[0], *lines[2:]), status=1)
+    with pytest.raises(SetupError, match="version"):
+        place.run(place.write("all.jsonl", {"memdock_export": 99}))
