@@ -50,6 +50,14 @@ def supersede(transaction: Transaction, old: Memory, new: Memory, reason: str) -
     return _replace(transaction, old.row, new.row, reason, until)
 
 
+def displaces(new: Memory, old: Memory) -> bool:
+    """Whether both give a single-valued predicate of one subject a value, and not the same."""
+    slot = _slot(new)
+    same_readers = (new.visibility, new.owner) == (old.visibility, old.owner)
+    differ = name_key(new.object_value or "") != name_key(old.object_value or "")
+    return slot is not None and slot == _slot(old) and same_readers and differ
+
+
 def apply_triple(transaction: Transaction, memory: Memory) -> list[Memory]:
     """Put a caller's triple in its place in time. Returns the memories that it outdated."""
     if not (claim := _claim(transaction, memory)):
@@ -127,12 +135,18 @@ def review(transaction: Transaction, row: int) -> None:
         _settle(transaction, row, links)
 
 
+def _slot(memory: Memory) -> tuple[str | None, str, str] | None:
+    predicate = predicate_key(memory.predicate or "")
+    if memory.subject_entity_id and memory.object_value and is_single_valued(predicate):
+        return memory.fleet_id, memory.subject_entity_id, predicate
+    return None
+
+
 def _claim(transaction: Transaction, memory: Memory) -> tuple[str, float | None] | None:
     """The slot of a single-valued triple, and the start that its writer gave it."""
-    predicate = predicate_key(memory.predicate or "")
-    if not (memory.subject_entity_id and memory.object_value and is_single_valued(predicate)):
+    if not (about := _slot(memory)):
         return None
-    slot = hashed_id(memory.audience_id, memory.fleet_id, memory.subject_entity_id, predicate)
+    slot = hashed_id(memory.audience_id, *about)
     own = select(claims).where(claims.c.memory_row == memory.row, claims.c.mode == "triple")
     if known := transaction.connection.execute(own).first():
         return slot, known.valid_from

@@ -1,5 +1,6 @@
 """Writing facts to the ledger: each once, a batch in one transaction."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -12,6 +13,7 @@ from memory_server.access.tenant_settings import tenant_settings
 from memory_server.capture.secrets import redact
 from memory_server.errors import Conflict, InvalidArguments, MemdockError
 from memory_server.host import Host
+from memory_server.knowledge.supersession import displaces
 from memory_server.ledger import Transaction
 from memory_server.ledger.rows import select_memories
 from memory_server.ledger.tables.memories import derivations, memories
@@ -34,6 +36,8 @@ _STILL_HELD = select_memories(
     memories.c.status.not_in(("outdated", "archived", "cancelled")),
     or_(memories.c.expires_at.is_(None), memories.c.expires_at > bindparam("now")),
 )
+_QUALIFIERS = ("subject_entity_id", "predicate", "object_value", "valid_from", "valid_until")
+_REACH = ("scope_agent", "scope_team", "scope_org")
 _ATTEMPTED = (
     select(write_attempts.c.digest, memories.c.id)
     .join(memories, memories.c.row == write_attempts.c.memory_row)
@@ -134,17 +138,28 @@ def _mark_duplicates(transaction: Transaction, batch: Sequence[Written]) -> dict
 
     hashes = [each.memory.content_hash for each in batch]
     held = transaction.find(_STILL_HELD, {"hashes": hashes, "now": transaction.now})
-    known = {identity(memory): memory for memory in held}
+    known = defaultdict(list)
+    for memory in held:
+        known[identity(memory)].append(memory)
     attempted: dict[str | None, str] = {}
     if digests := [each.attempt for each in batch if each.attempt]:
         found = transaction.connection.execute(_ATTEMPTED, {"digests": digests})
         attempted = {row.digest: row.id for row in found}
     originals = {}
     for each in batch:
+        new = each.memory
         if each.attempt in attempted:
             each.status, each.existing_id = "duplicate_attempt", attempted[each.attempt]
-        elif original := known.get(identity(each.memory)):
+        elif original := next((old for old in known[identity(new)] if _covers(old, new)), None):
             each.status, originals[each.index] = "duplicate_content", original
         elif each.status == "created":
-            known[identity(each.memory)] = each.memory
+            for same_text in known.values() if new.predicate else ():
+                same_text[:] = [old for old in same_text if not displaces(new, old)]
+            known[identity(new)].append(new)
     return originals
+
+
+def _covers(old: Memory, new: Memory) -> bool:
+    """The same words say something new about another subject or period, or to more readers."""
+    same = all(getattr(new, name) in (None, getattr(old, name)) for name in _QUALIFIERS)
+    return same and _REACH.index(new.visibility) <= _REACH.index(old.visibility)

@@ -203,3 +203,27 @@ def test_list_and_stats_filter(tenant, ada):
     assert counts["by_agent"] == {"ada": 2, "bo": 1}
     assert counts["by_type"] == {"task": 1, "decision": 1, "fact": 1}
     assert counts["by_status"] == {"pending": 1, "active": 2}
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ({"subject_entity_id": "ticket-1"}, {"subject_entity_id": "ticket-2"}),
+        ({"ts_valid_end": "2031-01-01"}, {"ts_valid_end": "2032-01-01"}),
+        ({"visibility": "scope_agent"}, {"visibility": "scope_team"}),
+    ],
+)
+def test_the_same_words_for_another_subject_period_or_more_readers_are_kept(tenant, first, second):
+    text = "This one is on hold"
+    ids = [tenant.write(text, **fields) for fields in (first, second)]
+    again = [tenant.tool("write", content=text, **fields) for fields in (first, second)]
+    assert ids[0] != ids[1] and [each["existing_id"] for each in again] == ids
+
+
+def test_a_value_that_returns_within_one_batch_holds(tenant):
+    triple = {"subject_entity_id": "line", "predicate": "status"}
+    values = ("open", "shut", "open", "open")
+    items = [{"content": f"The line is {value}", "object_value": value} for value in values]
+    written = tenant.tool("write", items=items, **triple)
+    assert (written["created"], written["duplicates"]) == (3, 1)
+    assert tenant.listed(status="active") == [written["results"][2]["id"]]
