@@ -14,6 +14,7 @@ from memory_server.errors import Conflict, InvalidArguments, NotFound
 from memory_server.ledger.rows import LIVE, select_memories
 from memory_server.ledger.tables.memories import derivations, memories
 from memory_server.records import Memory
+from memory_server.tools.fields import require_ordered
 from memory_server.tools.shapes import Status
 
 
@@ -29,7 +30,10 @@ def update(
         if merge_metadata and "metadata" in fields:
             fields = {**fields, "metadata": old.metadata | fields["metadata"]}
         access.require("update", old)
-        access.require("update", replace(old, **fields))
+        new = replace(old, **fields)
+        access.require("update", new)
+        if fields.keys() & {"valid_from", "valid_until"}:
+            require_ordered(new.valid_from, new.valid_until)
         audit(transaction.connection, access, "update", "memory", old.id, fields=sorted(fields))
         return transaction.update(old, "edit", **fields)
 

@@ -3,8 +3,9 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field
 
+from memory_server.errors import InvalidArguments
 from memory_server.fields import Metadata, Moment, Name, OptionalName
 from memory_server.operation import Arguments
 from memory_server.records import Visibility
@@ -21,6 +22,11 @@ def _long_enough(text: str) -> str:
     if len(text.strip().encode()) < MIN_CHARS:
         raise ValueError(f"must have at least {MIN_CHARS} characters")
     return text
+
+
+def require_ordered(start: float | None, end: float | None) -> None:
+    if start is not None and end is not None and end < start:
+        raise InvalidArguments("ts_valid_end: is before ts_valid_start")
 
 
 Content = Annotated[str, Field(max_length=MAX_CHARS), AfterValidator(_long_enough)]
@@ -52,12 +58,6 @@ class MemoryFields(Arguments):
     ts_valid_start: Moment | None = None
     ts_valid_end: Moment | None = None
     expires_at: Moment | None = None
-
-    @model_validator(mode="after")
-    def _starts_before_it_ends(self) -> "MemoryFields":
-        if self.ts_valid_start and self.ts_valid_end and self.ts_valid_end < self.ts_valid_start:
-            raise ValueError("ts_valid_end is before ts_valid_start")
-        return self
 
     def ledger_fields(self, *, null_clears: bool = False) -> dict[str, Any]:
         """Those that were given, under the names of `Memory`."""

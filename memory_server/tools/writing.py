@@ -22,7 +22,7 @@ from memory_server.ledger.transaction import content_hash
 from memory_server.operations.store import BRIEF_WAIT_SECONDS
 from memory_server.records import Memory
 from memory_server.tools.documents import MIRROR
-from memory_server.tools.fields import WriteItem
+from memory_server.tools.fields import WriteItem, require_ordered
 from memory_server.tools.shapes import DEFAULT_STATUS
 
 # What was true once can become true again, so only a memory that still holds is a duplicate.
@@ -78,6 +78,7 @@ def draft(host: Host, access: Access, item: WriteItem, fleet_id: str | None) -> 
         source="tool",
     )
     access.require("write", memory)
+    require_ordered(memory.valid_from, memory.valid_until)
     if item.tags:
         memory.metadata = {**memory.metadata, "tags": item.tags}
     if moment := item.reference_datetime:

@@ -227,3 +227,14 @@ def test_a_value_that_returns_within_one_batch_holds(tenant):
     written = tenant.tool("write", items=items, **triple)
     assert (written["created"], written["duplicates"]) == (3, 1)
     assert tenant.listed(status="active") == [written["results"][2]["id"]]
+
+
+def test_no_write_or_edit_makes_a_memory_end_before_it_starts(tenant):
+    text, start, end = (
+        "Summer hours",
+        {"ts_valid_start": "2031-06-01"},
+        {"ts_valid_end": "2031-01-01"},
+    )
+    assert tenant.refused("write", content=text, **start, **end) == "INVALID_ARGUMENTS"
+    memory = tenant.write(text, **start)
+    assert tenant.refused("manage", op="update", memory_id=memory, **end) == "INVALID_ARGUMENTS"
