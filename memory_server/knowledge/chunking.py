@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+from sqlalchemy import bindparam
+
 from memory_server.ledger.rows import LIVE, select_memories
 from memory_server.ledger.tables.memories import derivations, memories
 from memory_server.ledger.transaction import Transaction
@@ -13,6 +15,11 @@ PART_CHARS = 600
 SOURCE = "auto_chunk"
 INHERITED = ("memory_type", "weight", "status", "valid_from", "valid_until", "expires_at")
 _PLACE = ("tenant", "namespace", "visibility", "fleet_id", "agent_id")
+_PARTS = select_memories(memories.c.source == SOURCE).join(
+    derivations,
+    (derivations.c.memory_row == memories.c.row)
+    & (derivations.c.source_row == bindparam("parent")),
+)
 _PART = re.compile(
     rf"\S.{{0,{PART_CHARS}}}\Z"
     rf"|\S.{{80,{PART_CHARS}}}?(?=\n\s*\n)"
@@ -49,12 +56,14 @@ def add_parts(transaction: Transaction, parent: Memory) -> list[Memory]:
     return parts
 
 
+def was_split(transaction: Transaction, memory: Memory) -> bool:
+    """By the ledger, as a caller can replace the metadata that says so."""
+    long = len(memory.content) > LONG_CHARS
+    return long and bool(transaction.find(_PARTS.limit(1), {"parent": memory.row}))
+
+
 def pass_down(transaction: Transaction, old: Memory, new: Memory) -> None:
     """Parts are outdated, archived or expired with their parent."""
     changed = {n: getattr(new, n) for n in INHERITED if getattr(new, n) != getattr(old, n)}
-    parts = select_memories(LIVE, memories.c.source == SOURCE).join(
-        derivations,
-        (derivations.c.memory_row == memories.c.row) & (derivations.c.source_row == new.row),
-    )
-    for part in transaction.find(parts) if changed else ():
+    for part in transaction.find(_PARTS.where(LIVE), {"parent": new.row}) if changed else ():
         transaction.update(part, SOURCE, **changed)

@@ -55,7 +55,7 @@ class Upkeep:
         connection, row = transaction.connection, new.row
         reread = differs("content", "audience_id")
         revived = old.status == "outdated" != new.status and old.replaced_by is not None
-        if chunked := old.metadata.get("auto_chunked") is True:
+        if chunked := chunking.was_split(transaction, old):
             chunking.pass_down(transaction, old, new)
         if revived and new.replaced_by in (None, old.replaced_by):
             supersession.release(transaction, row)

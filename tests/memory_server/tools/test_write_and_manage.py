@@ -238,3 +238,12 @@ def test_no_write_or_edit_makes_a_memory_end_before_it_starts(tenant):
     assert tenant.refused("write", content=text, **start, **end) == "INVALID_ARGUMENTS"
     memory = tenant.write(text, **start)
     assert tenant.refused("manage", op="update", memory_id=memory, **end) == "INVALID_ARGUMENTS"
+
+
+def test_parts_follow_a_parent_whose_metadata_was_replaced(tenant):
+    tenant.rest("PUT", "/settings", {"chunking": {"auto_chunk_enabled": True}})
+    parent = tenant.write(" ".join(f"Valve {n} of the boiler opens left." for n in range(80)))
+    assert len(tenant.listed(status="active")) > 1
+    tenant.rest("PATCH", f"/memories/{parent}", {"metadata": {}, "metadata_mode": "replace"})
+    tenant.tool("manage", op="transition", memory_id=parent, status="outdated")
+    assert tenant.listed(status="active") == []
