@@ -8,8 +8,10 @@ from sqlalchemy import ColumnElement, and_, bindparam, case, func, or_, select
 
 from memory_server.ledger import Ledger
 from memory_server.ledger.rows import LIVE, chunks, select_memories
+from memory_server.ledger.tables.knowledge import pairs
 from memory_server.ledger.tables.memories import memories
 from memory_server.records import Memory
+from memory_server.reflection.scoring import OPEN_CONFLICTS
 
 _column = memories.c
 _UNEXPIRED = or_(_column.expires_at.is_(None), _column.expires_at > bindparam("now"))
@@ -19,6 +21,14 @@ _LOOKUPS = {
     key: select_memories(_column[key].in_(bindparam("keys")), LIVE) for key in ("row", "id")
 }
 _USUAL_LOOKUPS = {key: lookup.where(_CURRENT) for key, lookup in _LOOKUPS.items()}
+
+
+def has_status(status: str) -> ColumnElement[bool]:
+    """A flagged pair keeps its own status, so that no filter loses it, and is conflicted too."""
+    if status != "conflicted":
+        return _column.status == status
+    sides = (OPEN_CONFLICTS.with_only_columns(side) for side in pairs.c["older_row", "newer_row"])
+    return or_(_column.status == status, *(_column.row.in_(side) for side in sides))
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,10 +65,13 @@ class Filters:
         return time.time() if self.valid_at is None else self.valid_at
 
     def _conditions(self) -> list[ColumnElement[bool]]:
-        exact = ("session_id", "agent_id", "memory_type", "status")
+        exact = ("session_id", "agent_id", "memory_type")
         conditions = [_column[name] == value for name in exact if (value := getattr(self, name))]
+        if self.status:
+            conditions.append(has_status(self.status))
         if self.valid_at is None:
-            return conditions if self.status else [*conditions, _CURRENT]
+            current = _UNEXPIRED if self.status else _CURRENT
+            return conditions if self.status == "outdated" else [*conditions, current]
         # A message holds from when it was said; a fact with no bounds always holds.
         said_at = case((_column.role.is_not(None), _column.occurred_at))
         conditions += [

@@ -15,6 +15,7 @@ from memory_server.fields import Moment, OptionalName
 from memory_server.host import Host
 from memory_server.ledger.rows import LIVE, select_memories
 from memory_server.ledger.tables.memories import memories
+from memory_server.recall.filters import has_status
 from memory_server.records import Memory
 from memory_server.tools.shapes import Json, Scope, Status, memories_json, shortened
 from memory_server.tools.spec import ToolArguments, tool
@@ -91,7 +92,7 @@ def _conditions(access: Access, request: Selection) -> list[ColumnElement[bool]]
     if request.memory_type:
         conditions.append(_column.memory_type == request.memory_type)
     if request.status and request.status != "deleted":
-        conditions.append(_column.status == request.status)
+        conditions.append(has_status(request.status))
     return conditions
 
 

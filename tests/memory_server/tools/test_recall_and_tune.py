@@ -6,7 +6,7 @@ from sqlalchemy import update
 
 from memory_server.ledger.tables.memories import memories
 from tests.scripted_llm import ScriptedLLM, Status
-from tests.server import assistant, user
+from tests.server import assistant, eventually, user
 from tests.tenants import Client
 
 
@@ -165,3 +165,21 @@ def test_a_brief_is_the_llms_answer_and_survives_its_outage(new_server):
         model.default = Status(500)
         brief = local.tool("recall", query="Where are my hives?", include_brief=True)["brief"]
         assert (brief["summary"], brief["mode"]) == ("The hives are behind the barn", "rules")
+
+
+def test_a_status_filter_does_not_bring_back_what_expired(ada):
+    ada.write("The door code is 4411", expires_at=days_ago(1))
+    current = ada.write("The door code is on the fridge")
+    assert ada.recall("door code", status="active") == [current]
+
+
+def test_an_open_conflict_is_found_as_conflicted_and_hidden_from_no_filter(tenant, ada):
+    old, new = ada.write("Maya Lin lives in Tartu"), ada.write("Maya Lin lives in Porto")
+    ada.write("Maya Lin plays the oboe")
+    eventually(lambda: ada.listed(status="conflicted") == [new, old])
+    assert set(ada.recall("Maya Lin", status="conflicted")) == {old, new}
+    assert ada.tool("stats", status="conflicted")["total"] == 2
+    assert {old, new} < set(ada.listed(status="active"))
+    assert tenant.agent("bo", "sales").listed(scope="fleet", status="conflicted") == []
+    ada.tool("manage", op="transition", memory_id=old, status="outdated")
+    assert ada.listed(status="conflicted") == []
