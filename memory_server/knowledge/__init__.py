@@ -5,6 +5,7 @@ from memory_server.knowledge.findings import Finding, patterns, save_findings
 from memory_server.knowledge.graph import GRAPH_BOOST, Notes, expand, notes
 from memory_server.knowledge.judging import judge_pairs, near_duplicate, similar_pairs
 from memory_server.knowledge.linking import Links, link_entities
+from memory_server.knowledge.outcomes import track_records
 from memory_server.knowledge.pairs import Pair, flag, flagged, pair, pair_id, reopen, resolve
 from memory_server.knowledge.supersession import supersede
 from memory_server.knowledge.verdicts import Verdict, judge
@@ -36,4 +37,5 @@ __all__ = [
     "save_findings",
     "similar_pairs",
     "supersede",
+    "track_records",
 ]

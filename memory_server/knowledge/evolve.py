@@ -18,6 +18,7 @@ from memory_server.knowledge.enrichment import shortened
 from memory_server.knowledge.findings import topic_of
 from memory_server.knowledge.linking import link_entities
 from memory_server.knowledge.lookup import unchanged_rows
+from memory_server.knowledge.outcomes import REASON, STEPS
 from memory_server.knowledge.placement import Scoped, asked_place, enter, place_for
 from memory_server.knowledge.supersession import current
 from memory_server.ledger.transaction import Transaction
@@ -27,7 +28,6 @@ from memory_server.skills import record_outcome
 from memory_server.tools.shapes import Json
 from memory_server.tools.spec import tool
 
-STEPS = {"success": 0.10, "partial": 0.03, "failure": -0.15}
 OUTCOME_WEIGHTS = {"success": 0.6, "partial": 0.5, "failure": 0.7}
 LEAST_WEIGHT = 0.05
 LEAST_CONFIDENCE = 0.5
@@ -140,7 +140,7 @@ def _adjust(transaction: Transaction, row: int, kind: str) -> Json:
     memory = current(transaction, row)
     floor = min(LEAST_WEIGHT, memory.weight)
     weight = round(min(max(memory.weight + STEPS[kind], floor), 1), 4)
-    transaction.update(memory, f"evolve:{kind}", weight=weight)
+    transaction.update(memory, REASON + kind, weight=weight)
     change = {"old_weight": memory.weight, "new_weight": weight}
     return {"memory_id": memory.id, **change, "delta": round(weight - memory.weight, 4)}
 

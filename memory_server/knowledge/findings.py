@@ -77,16 +77,22 @@ def topics(batch: Sequence[Memory], *, names_only: bool = False) -> list[tuple[s
     spelled: dict[str, str] = {}
     holders: dict[str, dict[int, Memory]] = defaultdict(dict)
     for memory in batch:
-        for name in extract(memory.content).entities:
+        for name in extract(_unlabelled(memory)).entities:
             spelled.setdefault(name_key(name), name)
             holders[name_key(name)][memory.row] = memory
     for memory in () if names_only else batch:
-        pieces = (p for word in split_words(memory.content[:2000]) for p in word_pieces(word))
+        pieces = (p for word in split_words(_unlabelled(memory)[:2000]) for p in word_pieces(word))
         for word in pieces:
             if len(word.encode()) > 4 and is_name(word):
                 holders[word][memory.row] = memory
     ranked = sorted(holders, key=lambda key: (key not in spelled, -len(holders[key])))
     return [(spelled.get(key, key), list(holders[key].values())) for key in ranked]
+
+
+def _unlabelled(memory: Memory) -> str:
+    """Without the "[Outcome/failure]" that every reported outcome starts with."""
+    labelled = memory.content.startswith("[Outcome/")
+    return memory.content.partition(" ")[2] if labelled else memory.content
 
 
 def topic_of(batch: Sequence[Memory]) -> str:

@@ -1,6 +1,7 @@
 """The store's ranking with the graph and an agent's knobs on top.
 
-With no knob set, the order is the store's own, and the graph only fills places left empty.
+With no knob set, only reported outcomes change the store's order, and the graph only fills places
+left empty.
 """
 
 import time
@@ -15,6 +16,7 @@ from memory_server.recall.ask import recall
 from memory_server.recall.filters import Filters
 from memory_server.recall.found import Found, Recalled
 from memory_server.records import Audience, Memory
+from memory_server.reflection.scoring import rows_in_conflict
 from memory_server.search.terms import text_terms
 from memory_server.tools.links import linked_rows
 from memory_server.tools.relevance import directions, keyword_share
@@ -42,8 +44,13 @@ def rank(
 ) -> tuple[list[Ranked], Recalled]:
     tuned = knobs.model_dump(exclude_none=True)
     reorders = bool(tuned.keys() - _KEEP_ORDER or knobs.graph_max_hops)
-    pool = replace(query, top_k=query.top_k + _POOL) if reorders else query
-    recalled = recall(host, audiences, pool, filters, need_sources=True)
+    pool = replace(query, top_k=query.top_k + _POOL)
+    recalled = recall(host, audiences, pool if reorders else query, filters, need_sources=True)
+    records = _track_records(host, recalled, knobs)
+    failed = any(record < 0 for record in records.values())
+    if failed and not reorders and len(recalled.items) == query.top_k:
+        recalled = recall(host, audiences, pool, filters, need_sources=True)
+        records = _track_records(host, recalled, knobs)
     by_row: dict[int, Ranked] = {}
     for found in recalled.items:
         if found.score >= (knobs.min_similarity or 0):
@@ -62,8 +69,22 @@ def rank(
     if reorders:
         host.recalls.add_pending([each.memory for each in ranked])
         _rescore(host, ranked, query, filters, knobs)
+    for each in ranked:
+        each.score *= 1 + records.get(each.memory.row, 0)
+    if reorders or records:
         ranked.sort(key=lambda each: -each.score)
     return ranked[: query.top_k], recalled
+
+
+def _track_records(host: Host, recalled: Recalled, knobs: SearchProfile) -> dict[int, float]:
+    """A blend counts outcomes through the weight. Past success lifts no fact over its successor."""
+    if knobs.similarity_blend is not None:
+        return {}
+    found = {memory.row: memory for item in recalled.items for memory in item.sources}
+    records = knowledge.track_records(host.database, found.values())
+    praised = [found[row] for row, record in records.items() if record > 0]
+    disputed = rows_in_conflict(host.database, praised) if praised else set()
+    return {row: record for row, record in records.items() if record < 0 or row not in disputed}
 
 
 def _add_related(

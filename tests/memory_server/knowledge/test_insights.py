@@ -116,3 +116,10 @@ def test_a_rule_drawn_from_a_private_memory_stays_private(ada):
     hidden = ada.evolve("failure", secret)
     assert hidden["rule_skipped_reason"] == "no_memories_fetched"
     assert hidden["weight_adjustment_skipped_reason"] == "all_out_of_scope"
+
+
+def test_the_label_of_an_outcome_is_no_topic(ada):
+    for what in ("lagged", "stalled", "crashed"):
+        ada.evolve("failure", outcome=f"the checkout {what}")
+    assert ada.insights("failures")["summary"] == "Failures were reported about checkout"
+    assert ada.insights("patterns")["summary"] == "checkout keeps coming up"

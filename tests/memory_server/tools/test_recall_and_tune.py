@@ -183,3 +183,30 @@ def test_an_open_conflict_is_found_as_conflicted_and_hidden_from_no_filter(tenan
     assert tenant.agent("bo", "sales").listed(scope="fleet", status="conflicted") == []
     ada.tool("manage", op="transition", memory_id=old, status="outdated")
     assert ada.listed(status="conflicted") == []
+
+
+def test_outcomes_change_the_untuned_order_until_the_memory_is_corrected(ada):
+    query = "how do I deploy the API?"
+    ways = ("run make ship", "use the release workflow")
+    ada.tool("write", items=[{"content": f"To deploy the API, {way}"} for way in ways])
+    first, second = ada.recall(query)
+
+    def report(outcome_type, memory):
+        for _ in range(2):
+            ada.tool("evolve", outcome="Tried", outcome_type=outcome_type, related_ids=[memory])
+
+    report("failure", first)
+    assert ada.recall(query, top_k=1) == [second]
+    ada.tool("manage", op="update", memory_id=first, weight=0.5)
+    assert ada.recall(query, top_k=1) == [first]
+    report("success", second)
+    assert ada.recall(query)[:2] == [second, first]
+
+
+def test_past_success_does_not_lift_a_fact_over_the_one_that_disputes_it(ada):
+    old = ada.write("Maya Lin lives in Tartu")
+    ada.tool("evolve", outcome="It arrived", outcome_type="success", related_ids=[old])
+    ada.write("Maya Lin lives in Porto")
+    eventually(lambda: ada.read(old).get("conflicts_with"))
+    found = ada.tool("recall", query="Where does Maya Lin live?")["results"]
+    assert len(found) > 1 and all(each["score"] == each["similarity"] for each in found)
