@@ -210,3 +210,14 @@ def test_past_success_does_not_lift_a_fact_over_the_one_that_disputes_it(ada):
     eventually(lambda: ada.read(old).get("conflicts_with"))
     found = ada.tool("recall", query="Where does Maya Lin live?")["results"]
     assert len(found) > 1 and all(each["score"] == each["similarity"] for each in found)
+
+
+def test_injected_memories_count_as_recalled_and_are_not_stale(server, tenant, ada):
+    query = "The well is nine metres deep"
+    memory = ada.write(query, reference_datetime=days_ago(60))
+    assert server.found(query, headers=tenant.new_key(kind="read_only").headers)
+    assert server.found(query, headers=ada.headers, explain=True)
+    assert ada.tool("insights", focus="stale")["memories_analyzed"] == 1
+    server.retrieve(query, headers=ada.headers)
+    assert ada.read(memory)["recall_count"] == 1
+    assert ada.tool("insights", focus="stale")["findings"] == []
