@@ -83,6 +83,14 @@ class Keys:
         found = self._database.read(_LOOKUPS[column], {"value": value})
         return replace(Caller(*found[0]), confined=bool(found[0].namespace)) if found else None
 
+    def all_revoked(self, tenant: str, agent_id: str) -> bool:
+        """Whether the agent has had keys of its own, and none works any more."""
+        own = select(api_keys.c.revoked_at).filter_by(
+            tenant=tenant, agent_id=agent_id, kind="agent"
+        )
+        revoked_at = [at for (at,) in self._database.read(own)]
+        return bool(revoked_at) and None not in revoked_at
+
     def any_made(self) -> bool:
         """Revoked keys count, so that revoking the last one does not open the server."""
         return bool(self._database.read(_ANY))

@@ -6,6 +6,7 @@ from memory_server.access import Caller
 from memory_server.access.agents import register
 from memory_server.access.caller import KeyKind
 from memory_server.access.keys import PREFIX_CHARS
+from memory_server.access.rules import RESTRICTED, STANDARD
 from memory_server.errors import Forbidden, NotFound, Unauthorized
 from memory_server.fields import Name, OptionalName
 from memory_server.governance.agents import govern
@@ -85,7 +86,8 @@ class ProvisionRequest(Arguments):
 
 @operation("POST /api/v1/admin/agent-keys/provision")
 def key_provision(host: Host, caller: Caller, request: ProvisionRequest) -> Json:
-    """Register an agent and make it a key, tied to the caller's namespace if it has one."""
+    """Register an agent and make it a key, tied to the caller's namespace if it has one. An agent
+    whose keys were all revoked comes back at trust level 0, unless `trust_level` is given."""
     if _keyless(caller):
         raise NotFound(_FIRST_KEY)  # on a 404, Caura's plugin goes on without agent keys
     if caller.kind not in ("owner", "admin", "tenant"):
@@ -94,13 +96,17 @@ def key_provision(host: Host, caller: Caller, request: ProvisionRequest) -> Json
     if request.trust_level is not None or request.fleet_id:
         access.require_operator("set an agent's trust level or home fleet")
     level = host.access(caller, agent_id=request.agent_id).trust
+    trust = request.trust_level
+    # Caura's plugin asks again after a 401, and if refused goes on with the tenant's key.
+    if trust is None and host.keys.all_revoked(caller.tenant, request.agent_id):
+        trust = RESTRICTED
     with host.database.write() as connection:
-        agent = register(connection, caller.tenant, request.agent_id, min(level, 1))
-        govern(connection, access, agent, request.trust_level, request.fleet_id)
+        agent = register(connection, caller.tenant, request.agent_id, min(level, STANDARD))
+        agent = govern(connection, access, agent, trust, request.fleet_id)
     key = host.keys.create(
         caller.tenant, "agent", request.agent_id, caller.namespace, request.label, by=caller
     )
-    return _issued(caller, key, request.agent_id)
+    return _issued(caller, key, request.agent_id) | {"trust_level": agent.trust_level}
 
 
 class VerifyRequest(Arguments):

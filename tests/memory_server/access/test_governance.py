@@ -122,3 +122,20 @@ def test_an_agents_key_sees_no_other_agent(tenant):
     assert [agent["agent_id"] for agent in scout.rest("GET", "/agents")] == ["scout"]
     assert scout.status("GET", "/agents/cook") == 404
     assert scout.status("PATCH", "/agents/cook/tune", {"top_k": 1}) == 403
+
+
+def test_a_revoked_agent_that_is_provisioned_again_waits_for_approval(tenant):
+    def revoke(client):
+        assert tenant.request("DELETE", f"/keys/{client.key[:12]}").is_success
+
+    first, second = tenant.agent("scout", trust_level=2), tenant.agent("scout")
+    revoke(first)
+    third = tenant.agent("scout")
+    assert third.status("GET", "/memories", scope="all") == 200
+    revoke(second)
+    revoke(third)
+    again = tenant.agent("scout")
+    assert again.status("GET", "/memories") == 403
+    assert tenant.refused("recall", query="anything", agent_id="scout") == "FORBIDDEN"
+    revoke(again)
+    assert tenant.agent("scout", trust_level=1).status("GET", "/memories") == 200
