@@ -30,7 +30,6 @@ from memory_server.tools.spec import ToolArguments, needed, tool
 
 MAX_RULES = 50
 WEIGHTS = {"low": 25, "med": 50, "high": 100}
-# An agent's own rules come last among equals, so that they cannot crowd out the tenant's.
 _PRECEDENCE = {"tenant": 0, "fleet": 1, "agent": 2}
 
 
@@ -47,12 +46,17 @@ def keystones_for(access: Access, fleet_id: str | None = None) -> list[Document]
     """The tenant's rules, those of a fleet (the agent's home by default) and the agent's own."""
     access.require_fleets(fleet_id)
     fleet_id = (fleet_id if access.trust else None) or access.home_fleet
-    return [
+    rules = [
         rule
         for rule in _all_rules(access)
         if rule.fleet_id in (None, fleet_id)
         and rule.data.get("agent_id") in (None, access.agent_id)
     ]
+    if len(rules) > MAX_RULES:  # the rules that an agent gave itself must push out no others
+        rules.sort(
+            key=lambda rule: rule.data["scope"] == "agent" and rule.agent_id == access.agent_id
+        )
+    return rules
 
 
 class ReadRequest(ToolArguments):

@@ -128,3 +128,13 @@ def test_level_1_authors_only_rules_of_its_own(tenant, ada):
     for lesser in (tenant, tenant.new_key(agent_id="ada", namespace="side")):
         assert lesser.refused("keystones_set", **rule("x", "tenant")) == "FORBIDDEN"
     assert ada.refused("keystones_set", **rule("x", "fleet")) == "INVALID_ARGUMENTS"
+
+
+def test_an_agents_own_rules_push_out_none_of_the_tenants(tenant):
+    rule, ada = {"title": "A rule", "content": "Follow it"}, tenant.agent("ada")
+    tenant.rest("POST", "/keystones", rule | {"doc_id": "law", "scope": "tenant", "weight": "med"})
+    own = rule | {"scope": "agent", "agent_id": "ada", "weight": "high"}
+    for n in range(50):
+        ada.tool("keystones_set", op="set", doc_id=f"own-{n}", **own)
+    found = ada.tool("keystones")
+    assert found["truncated"] and found["rules"][0]["doc_id"] == "law"
