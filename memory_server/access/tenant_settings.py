@@ -66,7 +66,7 @@ class Crystallizer(Group):
 
 
 class EntityLinking(Group):
-    auto_entity_linking_enabled: bool = False
+    auto_entity_linking_enabled: bool = True
 
 
 class Insights(Group):

@@ -96,7 +96,7 @@ class RulePass(Pass):
     name = "knowledge_rules"
 
     def work(self, batch: Sequence[Memory], seq: int) -> None:
-        links = Links.by_rules(batch)
+        links = Links.in_background(self.host.database, batch)
         candidates = []
         if written := [memory for memory in batch if enrichment_of(memory)]:
             self.host.index.wait(seq, INDEX_WAIT_SECONDS)

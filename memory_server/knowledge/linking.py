@@ -5,11 +5,13 @@ from typing import Any
 
 from sqlalchemy import Connection, Table, delete, insert, select, union
 
+from memory_server.access.tenant_settings import tenant_settings
 from memory_server.knowledge.extraction import Extracted, extract
 from memory_server.knowledge.lookup import unchanged_rows
 from memory_server.knowledge.names import entity_id, hashed_id, is_name, predicate_key
 from memory_server.knowledge.statements import statements
 from memory_server.knowledge.verdicts import voice
+from memory_server.ledger import Database
 from memory_server.ledger.rows import chunks
 from memory_server.ledger.tables.knowledge import claims, edges, mentions
 from memory_server.ledger.transaction import Transaction
@@ -28,17 +30,30 @@ class Links:
         self._read: list[Memory] = []
 
     @classmethod
-    def by_rules(cls, batch: Iterable[Memory]) -> "Links":
+    def by_rules(cls, batch: Iterable[Memory], unlinked_tenants: Collection[str] = ()) -> "Links":
+        """In `unlinked_tenants`, captured turns are read for their statements alone."""
         links = cls()
         for memory in batch:
             if memory.role == "tool":
                 continue
-            links.add(memory, extract(memory.content), "rules")
+            if memory.role and memory.tenant in unlinked_tenants:
+                links._read.append(memory)
+            else:
+                links.add(memory, extract(memory.content), "rules")
             for slot in stated_slots(memory):
                 links._rows[claims].append(
                     {"memory_row": memory.row, "slot": slot, "mode": "rules"}
                 )
         return links
+
+    @classmethod
+    def in_background(cls, database: Database, batch: Sequence[Memory]) -> "Links":
+        unlinked = [
+            tenant
+            for tenant in {memory.tenant for memory in batch}
+            if not tenant_settings(database, tenant).entity_linking.auto_entity_linking_enabled
+        ]
+        return cls.by_rules(batch, unlinked)
 
     def add(self, memory: Memory, found: Extracted, mode: str) -> None:
         self._read.append(memory)

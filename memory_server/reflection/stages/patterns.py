@@ -21,7 +21,9 @@ def link(run: Run, batch: Sequence[Memory]) -> Iterator[Change]:
     linked_to = run.host.database.read(_LINKED_TO)
     if not run.dry and not (linked_to and linked_to[0].seq >= run.audience.head):
         for part in chunks(batch, 100):
-            yield Link("link", part[0], links=knowledge.Links.by_rules(part))
+            yield Link(
+                "link", part[0], links=knowledge.Links.in_background(run.host.database, part)
+            )
 
 
 def discover(run: Run, batch: Sequence[Memory]) -> Iterator[Change]:

@@ -1,4 +1,5 @@
 from tests.server import eventually
+from tests.tenants import Tenant
 
 
 def related(entity):
@@ -88,3 +89,14 @@ def test_the_tool_answers_an_unknown_entity_in_words(server, ada):
     body = {"arguments": {"entity_id": "nobody"}}
     answer = server.call("POST", "/tools/caura_entity_get", json=body, headers=ada.headers)
     assert "Entity not found" in str(answer)
+
+
+def test_a_tenant_can_keep_captured_turns_out_of_the_graph(server, tenant):
+    tenant.rest("PUT", "/settings", {"entity_linking": {"auto_entity_linking_enabled": False}})
+    server.store("Dana Ruiz works on Atlas", headers=tenant.headers)
+    tenant.write("Kofi Mensah works on Lantern")
+    other = Tenant(server)
+    server.store("Dana Ruiz works on Atlas", headers=other.headers)
+    eventually(lambda: other.status("GET", "/entities/Dana Ruiz") == 200)
+    assert tenant.status("GET", "/entities/Dana Ruiz") == 404
+    assert tenant.status("GET", "/entities/Kofi Mensah") == 200
