@@ -71,5 +71,4 @@ class View:
         tool = find_tool(self.host, name)
         if not self.lists(tool.short_name):
             raise Forbidden(f"That tool is in the {tool.profile} profile; this is {self.profile}")
-        given = {key: value for key, value in arguments.items() if key != "namespace"}
-        return call_tool(self.host, self.caller, name, given)
+        return call_tool(self.host, self.caller, name, arguments)

@@ -37,11 +37,13 @@ def caura_create(host: Host, caller: Caller, request: Create) -> Json:
 
 @operation("POST /api/v1/memories/bulk", headers={"X-Bulk-Attempt-Id": "attempt_id"})
 def caura_bulk(host: Host, caller: Caller, request: write.WriteRequest) -> Reply:
-    """Write up to 100 memories. The status is 207 if some of them failed."""
+    """Write up to 100 memories. The status is 207 if some of them failed and some did not."""
     if not request.attempt_id:
         raise BadRequest("The header X-Bulk-Attempt-Id is needed; send the same one on a retry")
     result = write.write_batch(host, caller, request)
-    return Reply(result, 207 if result["errors"] else 200)
+    for item in result["results"]:
+        item["client_request_id"] = f"{request.attempt_id}:{item['index']}"
+    return Reply(result, 207 if 0 < result["errors"] < len(result["results"]) else 200)
 
 
 class Search(recall.SearchRequest):

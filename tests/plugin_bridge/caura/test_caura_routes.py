@@ -24,6 +24,12 @@ def test_bulk_needs_an_attempt_id_and_reports_mixed_results(tenant):
     assert [reply.status_code for reply in replies] == [207] * 3
     statuses = [reply.json()["results"][0]["status"] for reply in replies]
     assert statuses == ["created", "duplicate_attempt", "duplicate_content"]
+    assert [each["client_request_id"] for each in replies[0].json()["results"]] == [
+        "a:1:0",
+        "a:1:1",
+    ]
+    body["items"] = [{}]
+    assert send("a:3").status_code == 200
 
 
 def test_a_retried_or_previewed_write_adds_nothing(tenant):
