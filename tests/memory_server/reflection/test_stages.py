@@ -40,7 +40,7 @@ def state(agent):
         agent.preferences(),
         agent.proposals(),
         agent.profile("/contradictions"),
-        agent.found("Where do I live?"),
+        agent.found("Where do I live?", explain=True),  # which counts as no use
     )
 
 
