@@ -31,9 +31,8 @@ def test_a_model_cannot_leave_its_tenant_or_outgrow_its_key(server, namespace):
     theirs = server.key("--tenant", namespace)
     server.store(FACT, headers=theirs)
     with over_stdio(server) as session:
-        assert session.refusal("memory_recall", query=FACT, tenant_id=namespace)["code"] == (
-            "FORBIDDEN"
-        )
+        found = session.call("memory_recall", query=FACT, tenant_id=namespace)["results"]
+        assert namespace not in {memory["tenant_id"] for memory in found}
     reader = server.key("--tenant", namespace, "--read-only")["X-API-Key"]
     with over_stdio(server, MEMDOCK_API_KEY=reader) as session:
         assert session.recalled("staging database port") == [FACT]
