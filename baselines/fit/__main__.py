@@ -62,7 +62,7 @@ def cross_validate(
 
 
 def show(label: str, figures: Mapping[str, float]) -> None:
-    print(f"{label}:", ", ".join(f"{name} {value:.3f}" for name, value in figures.items()))
+    print(f"{label}:", ", ".join(f"{name} {value:.3f}" for name, value in figures.items()), flush=True)
 
 
 @app.command()
@@ -97,9 +97,10 @@ def check(
 @app.command()
 def ablate(data: list[str], folder: Path = CACHE) -> None:
     """Cross-validate on the fit splits with each group of signals left out."""
-    found = read(data, "fit", folder, modes=MODES[:1])
+    found = read(data, "fit", folder, modes=["words"])
+    found = [one for one in found if not (seen := one.readings["words"]) or seen.mode == "words"]
     for label, left_out in ABLATIONS.items():
-        show(label, cross_validate(found, MODES[0], left_out))
+        show(label, cross_validate(found, "words", left_out))
 
 
 if __name__ == "__main__":
