@@ -2,7 +2,6 @@
 
 import os
 import sys
-import time
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from typing import Any, Self
@@ -58,7 +57,6 @@ class Host:
         specs += [load_store(name, None, registered) for name in settings.shadow_stores]
 
         self.embedder = Embedder(settings)
-        self._while_loading = self.embedder.problem
         self.database = Database(settings.data_dir, settings.database_url)
         self.ledger = Ledger(self.database)
         self.ledger.watchers.append(Upkeep())
@@ -88,10 +86,7 @@ class Host:
 
     def wait_for_model(self, timeout: float) -> None:
         """Until it has loaded or failed to: a command does not sit through the retries."""
-        end = time.monotonic() + timeout
-        while not self.embedder.wait(0.05) and time.monotonic() < end:
-            if self.embedder.problem not in (None, self._while_loading):
-                return
+        self.embedder.wait_for_first_try(timeout)
 
     def start_services(self) -> None:
         """Start the plugins' background work, as a server does and a single command does not."""

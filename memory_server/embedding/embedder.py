@@ -35,6 +35,7 @@ class Embedder:
         self._settings = settings.section(EmbeddingSettings)
         self._model: Model | None = None
         self._loaded = threading.Event()
+        self._tried = threading.Event()
         self._closed = threading.Event()
         self._loader = threading.Thread(target=self._load, name="embedder", daemon=True)
 
@@ -45,6 +46,10 @@ class Embedder:
     def wait(self, timeout: float | None = None) -> bool:
         """Whether the model is loaded, waiting for at most `timeout` seconds."""
         return self._loaded.wait(timeout)
+
+    def wait_for_first_try(self, timeout: float | None = None) -> None:
+        """Until the model has loaded or has failed to, without sitting through the retries."""
+        self._tried.wait(timeout)
 
     def embed(self, texts: Sequence[str]) -> Floats:
         """One unit vector per text. A vector does not depend on the other texts."""
@@ -86,6 +91,8 @@ class Embedder:
                 cause = error.message if isinstance(error, MemdockError) else type(error).__name__
                 self.problem = f"Cannot load the embedding model {self._name}: {cause}"
                 log.warning("%s. Searching by keywords, and trying again.", self.problem)
+            finally:
+                self._tried.set()
             if self._closed.wait(pause):
                 return
             pause = min(pause * 2, LAST_RETRY_SECONDS)

@@ -1,5 +1,4 @@
 import json
-import time
 
 import numpy as np
 import pytest
@@ -14,12 +13,6 @@ def started(model):
     embedder = Embedder(Settings.read({"MEMORY_RETRIEVE_MODEL": str(model)}))
     embedder.start()
     return embedder
-
-
-def settled_problem(embedder):
-    while "is loading" in embedder.problem:
-        time.sleep(0.01)
-    return embedder.problem
 
 
 def fill(folder, pooling=None):
@@ -71,7 +64,8 @@ def test_a_cached_model_needs_no_network(minilm, monkeypatch):
 
 def test_a_folder_is_retried_until_it_holds_a_model(tmp_path, minilm):
     embedder = started(tmp_path)
-    assert "tokenizer.json" in settled_problem(embedder)
+    embedder.wait_for_first_try()
+    assert "tokenizer.json" in embedder.problem
     with pytest.raises(Unavailable):
         embedder.embed(["text"])
     fill(tmp_path)
