@@ -62,7 +62,9 @@ def cross_validate(
 
 
 def show(label: str, figures: Mapping[str, float]) -> None:
-    print(f"{label}:", ", ".join(f"{name} {value:.3f}" for name, value in figures.items()), flush=True)
+    print(
+        f"{label}:", ", ".join(f"{name} {value:.3f}" for name, value in figures.items()), flush=True
+    )
 
 
 @app.command()

@@ -61,6 +61,8 @@ def choose(
         parts += best(count, eligible & (_timely(shard, question.periods) > 0.4))
     if question.speakers and len(question.terms) == len(question.speakers):
         parts += best(count, eligible & np.isin(messages["speaker"], question.speakers))
+    if not len(found.passage):
+        parts.append(messages["first_passage"][messages["wording"] == question.wording][-count:])
     pool = distinct(np.concatenate(parts))
 
     match = keyword[pool] / (keyword[pool].max(initial=0) + 1e-6)

@@ -94,6 +94,11 @@ now nowadays anymore longer moved relocated switched changed updated replaced up
 postponed renamed quit stopped sold new instead actually correction joined raised increased
 现在 搬 换 改 不再 辞 跳槽 戒 新 推迟
 """)
+# As a statement's first keyword, these show that its speaker is the one who changed something.
+OWN_CHANGES = _words("""
+move relocate switch change replace upgrade rename quit stop sell join start leave left
+我搬 我换 我改 我跳 我辞 我戒
+""")
 ACKNOWLEDGEMENTS = _words("""
 thanks thank ok okay yeah yes sure hmm wow that sounds got great cool no 好 谢 嗯 对 是 哇
 """)

@@ -19,6 +19,7 @@ from memory_server.search.terms import IS_UNSPACED, split_words, word_pieces, wo
 from memory_server.search.vectors import Packed, embed_passages
 
 READ_CHARS, EMBEDDED_CHARS = 8000, 600  # of a longer prompt, its start and its end
+NO_TERM = 1  # stands in where a query has none
 FOLLOW_UP_TERMS = BARE_WORDS = 4
 # How much a term counts beside a plain word of the query.
 FRAMING, SPEAKER, IDEOGRAPH, RELATED, EARLIER_TURN, MIDDLE = 0.3, 0.15, 0.5, 0.4, 0.6, 0.4
@@ -98,8 +99,10 @@ def read_question(
     speakers = [term for term in emphasis if term in known]
     if speakers:
         emphasis |= {term: SPEAKER for term in _name_pieces(words, speakers) if term in emphasis}
-    if not emphasis:
-        return None
+    if not emphasis:  # only stop words, as in "The Who": its exact wording can still match
+        if len(words) < 2 or "?" in text or not lexicon.SECOND_PERSON.isdisjoint(words):
+            return None
+        emphasis = {NO_TERM: 1}
 
     bare = len(words) <= BARE_WORDS and len(emphasis) <= 3 * BARE_WORDS and not _is_sentence(text)
     embedded = None

@@ -8,7 +8,7 @@ import numpy as np
 
 from memory_server.search.arrays import Array
 from memory_server.search.evidence import BEFORE, Evidence
-from memory_server.search.lexicon import PLEASANTRIES
+from memory_server.search.lexicon import OWN_CHANGES, PLEASANTRIES
 from memory_server.search.question import Question
 from memory_server.search.shard import Shard
 from memory_server.search.signals import Signals
@@ -26,6 +26,7 @@ CONTESTED = 5  # results among which a newer statement can overtake
 SHORT_STATEMENT = 2.1  # by the trait `size`: about 70 bytes
 SAME_FRAME = 0.33  # the share of terms in common
 _FILLER = frozenset(map(word_term, PLEASANTRIES))
+_OWN_CHANGES = frozenset(map(word_term, OWN_CHANGES))
 
 
 @dataclass(slots=True)
@@ -33,6 +34,7 @@ class Result:
     index: int
     merit: float
     terms: set[int]
+    own_change: bool  # "I moved", and not "My son moved"
     voice: list[int]  # who said it
     setting: list[int]  # what else must agree for two texts to be copies
 
@@ -104,7 +106,8 @@ def _without_copies(
         if (wording, *voice, *setting) in said:
             continue
         said.add((wording, *voice, *setting))
-        terms = shards[setting[0]].term_set(message) - _FILLER
+        ordered = [term for term in shards[setting[0]].terms_of(message) if term not in _FILLER]
+        terms = set(ordered)
         near = [
             other.terms
             for other in results[:COMPARED]
@@ -114,7 +117,9 @@ def _without_copies(
         ]
         if not (echoes[index] and any(terms <= other or other <= terms for other in near)):
             value -= NEAR_COPY_PENALTY * len(near)
-            result = Result(index, value, terms, voice, setting)
+            result = Result(
+                index, value, terms, not _OWN_CHANGES.isdisjoint(ordered[:1]), voice, setting
+            )
             insort(results, result, key=lambda result: -result.merit)
     return results
 
@@ -139,11 +144,12 @@ def _newer_first(
         speakers = {newer.voice[1], older.voice[1]} - {0}
         if when[new] < when[old] or not states[new] or len(speakers) > 1:
             return False
-        overlap = _overlap(newer.terms, older.terms)
-        if announces[new] and not (announces[old] and overlap >= SAME_FRAME):  # "I moved to Porto"
-            return bool(match[new] >= 0.3 * match[old] and (cosine is None or cosine >= 0.25))
-        same_frame = overlap >= SAME_FRAME and cover[new] >= cover[old] - 0.01  # "It is at ten"
-        return same_frame and (cosine is None or cosine >= 0.5)
+        same_subject = cover[new] >= cover[old] - 0.01
+        if announces[new]:
+            related = match[new] >= 0.3 * match[old] and (cosine is None or cosine >= 0.25)
+            return related and (same_subject or newer.own_change)
+        same_frame = _overlap(newer.terms, older.terms) >= SAME_FRAME  # "The standup is at ten"
+        return same_subject and same_frame and (cosine is None or cosine >= 0.5)
 
     order: list[int] = []
     for new in range(len(leading)):

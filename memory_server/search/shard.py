@@ -103,12 +103,14 @@ class Shard:
     def passages_of(self, messages: Array) -> Array:
         return ranges(self.messages["first_passage"][messages], self.messages["passages"][messages])
 
-    def term_set(self, message: int) -> set[int]:
+    def terms_of(self, message: int) -> list[int]:
+        """In the order that they first appear in each passage."""
         first = self.messages["first_passage"][message]
         last = first + self.messages["passages"][message] - 1
         starts = self.passages["first_term"]
         end = starts[last] + self.passages["terms"][last]
-        return set(self._terms["term"][starts[first] : end].tolist())
+        terms: list[int] = self._terms["term"][starts[first] : end].tolist()
+        return terms
 
     def scan_penalty(self) -> Array:
         """Each passage's handicap; infinite where it is dead or has no vector."""

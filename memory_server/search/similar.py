@@ -56,7 +56,7 @@ def neighbours(
 
 def _sharing_keywords(shard: Shard, message: int, count: int) -> tuple[Array, Array]:
     """Messages that share its rarest terms, each with the cosine of the two sets of terms."""
-    own = shard.term_set(message)
+    own = set(shard.terms_of(message))
     terms = np.fromiter(own, np.int64, len(own))
     frequency = shard.postings.count(terms)
     rarest = frequency.argsort()[:RAREST_TERMS]
@@ -67,5 +67,5 @@ def _sharing_keywords(shard: Shard, message: int, count: int) -> tuple[Array, Ar
     alive = shard.messages["alive"][others]
     others, shared = others[alive], shared[alive]
     others = others[top(shared / np.sqrt(shard.messages["length"][others]), count)]
-    sets = map(shard.term_set, others.tolist())
+    sets = (set(shard.terms_of(other)) for other in others.tolist())
     return others, np.array([len(own & terms) / (len(own) * len(terms)) ** 0.5 for terms in sets])

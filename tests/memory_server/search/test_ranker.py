@@ -87,6 +87,16 @@ def test_an_exact_text_is_first_with_a_high_score(either):
     assert scores == sorted(scores, reverse=True) and 0 < scores[-1] < scores[0] <= 1
 
 
+def test_a_text_of_stop_words_is_found_by_its_wording(either):
+    either.write("The Who", *(f"{note} {n}" for note in GARDEN for n in range(4)))
+    assert either.find("the who")[0] == "The Who"
+
+
+def test_a_change_for_someone_else_replaces_nothing(either):
+    either.write("My son plays the drums", "My daughter now plays the cello")
+    assert either.find("What does my son play?")[0] == "My son plays the drums"
+
+
 def test_a_question_asked_before_does_not_beat_its_answer(either):
     either.chat("a", "My tortoise is Agatha")
     either.chat("b", "What is my tortoise called?")
