@@ -36,6 +36,7 @@ class Feed:
         self._reporting = False
         for audience in setup.ledger.audiences_where():
             self._lanes[audience.id] = Lane(setup, audience, at_start=True)
+        self._filled_without_llm = [lane for lane in self._of(None) if lane.lacks_llm_steps]
         self._thread = threading.Thread(target=self._dispatch, name="feed", daemon=True)
         setup.ledger.subscribe(self._wake.set)
 
@@ -120,21 +121,27 @@ class Feed:
 
     def held_calls(self, audiences: Sequence[Audience] | None = None) -> int:
         """The LLM calls that unconfirmed replays would spend."""
-        messages = sum(lane.backlog() for lane in self._of(audiences) if lane.progress.held)
+        messages = sum(lane.unconfirmed() for lane in self._of(audiences))
         return math.ceil(messages * self.setup.llm_calls_per_message)
+
+    def lacks_llm_steps(self, audiences: Sequence[Audience] | None = None) -> bool:
+        lanes = self._filled_without_llm if audiences is None else self._of(audiences)
+        return any(lane.lacks_llm_steps for lane in lanes)
 
     def confirm(self, audiences: Sequence[Audience]) -> None:
         for lane in self._of(audiences):
-            if lane.progress.held:
+            if lane.progress.held or lane.lacks_llm_steps:
                 lane.confirm()
         self._wake.set()
 
     def problem(self, audiences: Sequence[Audience] | None = None) -> str | None:
         lanes = self._of(audiences)
-        if calls := self.held_calls(audiences):
-            return f"replaying history takes about {calls} LLM calls; `memdock replay` starts it"
         if error := next((lane.error for lane in lanes if lane.error), None):
             return f"retrying after a failure: {describe(error)}"
+        if calls := self.held_calls(audiences):
+            why = "it took in memories without an LLM; " if self.lacks_llm_steps(audiences) else ""
+            cost = f"replaying history takes about {calls} LLM calls"
+            return f"{why}{cost}; `memdock replay` starts it"
         if refused := sum(len(lane.progress.set_aside) for lane in lanes):
             return f"it refused {refused} memories, which the host index answers for"
         return None

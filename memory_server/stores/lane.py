@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -49,6 +50,7 @@ class Lane:
         self.error: Exception | None = None
         self.retry_at = self.turn_at = 0.0
         self._failures = 0
+        self._saving = threading.Lock()  # a confirmation comes from another thread
         self._deliveries = Deliveries(setup.ledger, audience.id)
         self.refusals = Refusals(setup.ledger, self._deliveries, setup.timeout)
         self._folder = setup.folder / str(audience.id)
@@ -79,11 +81,26 @@ class Lane:
         self._deliveries.flushed_to = self.audience.head
 
     def is_due(self, now: float) -> bool:
-        if self.erasing:
+        if self.erasing or (self._rebuilding and now >= self.retry_at):
             return True
         if self.progress.held or now < self.retry_at:
             return False
         return self.behind or self.wanted or self.refusals.are_due(self.progress)
+
+    @property
+    def lacks_llm_steps(self) -> bool:
+        """It was filled without an LLM, and could now be replayed with one."""
+        return self.progress.without_llm and bool(self.setup.llm_calls_per_message)
+
+    @property
+    def _rebuilding(self) -> bool:
+        return self.progress.rebuild and self.lacks_llm_steps
+
+    def unconfirmed(self) -> int:
+        """The changes that wait for a replay to be confirmed."""
+        if self.lacks_llm_steps and not self.progress.rebuild:
+            return self.setup.ledger.count_changes(self.audience.id, 0)
+        return self.backlog() if self.progress.held else 0
 
     def backlog(self) -> int:
         ledger, progress = self.setup.ledger, self.progress
@@ -92,6 +109,7 @@ class Lane:
 
     def confirm(self) -> None:
         self.progress.held = False
+        self.progress.rebuild = self.lacks_llm_steps
         self._save()
 
     def advance(self, stopping: Callable[[], bool]) -> None:
@@ -104,6 +122,9 @@ class Lane:
                 finally:
                     self.erasing = False
                 return
+            if self._rebuilding:
+                self._start_over()
+                self.confirm()
             self._open()
             if self.instance:
                 self._catch_up(self.instance.store.messages_per_call, stopping)
@@ -122,7 +143,8 @@ class Lane:
             instance.close(timeout)
 
     def _save(self) -> None:
-        self.progress.save(self._progress_file)
+        with self._saving:
+            self.progress.save(self._progress_file)
 
     def _open(self) -> None:
         progress, setup = self.progress, self.setup
@@ -176,6 +198,7 @@ class Lane:
         else:
             again = delivery[0].seq <= progress.in_flight
             progress.in_flight = max(progress.in_flight, last.seq)
+            progress.without_llm |= progress.durable and not self.setup.llm_calls_per_message
             if progress.durable:
                 self._save()
             try:

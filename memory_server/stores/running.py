@@ -23,12 +23,19 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class RunningStore:
     spec: StoreSpec
-    mode: str | None
     backend: Feed | IndexStore
+    configured_mode: str | None = None
+    mode_without_llm: str | None = None
 
     @property
     def name(self) -> str:
         return self.spec.name
+
+    @property
+    def mode(self) -> str | None:
+        """Of what it holds: naming an LLM changes that only with a replay."""
+        unprocessed = self.feed and self.feed.lacks_llm_steps()
+        return self.mode_without_llm if unprocessed else self.configured_mode
 
     @property
     def label(self) -> str:
@@ -88,7 +95,7 @@ class Stores:
 def _run(host: "Host", spec: StoreSpec, root: Path, ran_last_time: bool) -> RunningStore:
     cls, settings = spec.cls, host.settings
     if issubclass(cls, IndexStore):
-        return RunningStore(spec, None, cls(host.index))
+        return RunningStore(spec, cls(host.index))
     llm = host.llm.named(spec.name) if host.llm else None
 
     def build(data_dir: Path, namespace: str) -> Store:
@@ -109,4 +116,5 @@ def _run(host: "Host", spec: StoreSpec, root: Path, ran_last_time: bool) -> Runn
         if not host.database.claim(f"store {spec.name}"):
             raise SetupError(f"{reason}, and another server runs it. Choose another store here.")
         log.warning(reason)
-    return RunningStore(spec, cls.mode(settings, llm is not None), Feed(setup))
+    modes = cls.mode(settings, llm is not None), cls.mode(settings, False)
+    return RunningStore(spec, Feed(setup), *modes)

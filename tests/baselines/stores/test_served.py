@@ -80,3 +80,20 @@ def test_outage_cap_and_forgetting_with_all_four_running(new_server, model, tmp_
     eventually(lambda: not any("stores" in p.parts for p in server.files_holding("trombone")))
     assert "quokka" not in server.log_file.read_text()
     assert list(elsewhere.iterdir()) == []
+
+
+def test_a_store_filled_without_an_llm_says_so_until_it_is_replayed(new_server, model):
+    server = new_server(MEMORY_STORE_MODULE="bm25_memory").start()
+    server.store(user("I saw a quokka"), assistant("Nice"), wait=True)
+    server.restart(**model.env())
+    server.store(user("I saw a zeppelin"), assistant("Nice"), wait=True)
+    assert server.retrieve("quokka")["answered_by"] == "bm25_memory (no-llm)"
+    assert "without an LLM" in server.health()["degraded"]["bm25_memory"]
+    assert not model.asked("quokka")
+
+    server.stop()  # a confirmation holds until the server runs
+    assert "about 2 LLM calls" in server.cli("replay", "--yes", **model.env()).stdout
+    server.restart(**model.env())
+    eventually(lambda: server.retrieve("quokka")["answered_by"] == "bm25_memory")
+    assert len(model.asked("quokka")) == 1
+    assert "bm25_memory" not in server.health()["degraded"]
