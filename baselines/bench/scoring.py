@@ -1,5 +1,6 @@
 """From what a store returned to the messages that it stands on, and their scores."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
@@ -27,7 +28,7 @@ class Scorer:
         budget. A failed question has no items, and so scores zero."""
         for item in (*outcome.items, *longer):
             if not item.source_ids:
-                item.source_ids = self._quoted(item.content, question.evidence)
+                item.source_ids = self._recognised(item.content, question.evidence)
                 item.matched_by_text = True
         if not (evidence := question.evidence):
             return
@@ -48,7 +49,7 @@ class Scorer:
         for item in items:
             fits = len(item.content) / 2 <= spare
             if item.matched_by_text:
-                yield from self._quoted(item.content[: max(spare, 0)], evidence)
+                yield from self._recognised(item.content[: max(spare, 0)], evidence)
             spare -= len(item.content)
             if item.matched_by_text or not fits:
                 continue
@@ -60,6 +61,10 @@ class Scorer:
                 if id in paid or spare >= 0:
                     yield id
 
+    def _recognised(self, text: str, evidence: Sequence[str]) -> list[str]:
+        """Other short messages take their places too, or a dump of them would rank perfectly."""
+        return self._quoted(text, [*evidence, *self._without_own_run])
+
     def _quoted(self, text: str, sought: Sequence[str]) -> list[str]:
         """The messages whose words appear in the text, in the order that they appear."""
         words, plain = metrics.words(text), _plain(text)
@@ -68,11 +73,22 @@ class Scorer:
             if id := self._owners.get(run):
                 places.setdefault(id, place)
         # A short or repeated message has no run of its own, so these are also sought whole.
-        for id in sought:
-            whole = _plain(self.texts[id])
+        # Longest first, and each stretch of text once: "yes" is not found inside another message.
+        wholes = {id: self._plain_texts[id] for id in (*sought, *places)}
+        for id, whole in sorted(wholes.items(), key=lambda pair: -len(pair[1])):
             if whole.strip() and (start := plain.find(whole)) >= 0:
                 places.setdefault(id, plain.count(" ", 0, start))
+                plain = plain.replace(whole, re.sub(r"\S", "-", whole), 1)
         return sorted(places, key=places.__getitem__)
+
+    @cached_property
+    def _plain_texts(self) -> dict[str, str]:
+        return {id: _plain(text) for id, text in self.texts.items()}
+
+    @cached_property
+    def _without_own_run(self) -> list[str]:
+        owners = set(self._owners.values())
+        return [id for id in self.texts if id not in owners]
 
     @cached_property
     def _owners(self) -> dict[int, str | None]:

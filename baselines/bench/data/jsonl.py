@@ -11,6 +11,8 @@ from baselines.bench.data.model import Conversation, Message, Question
 from memory_server.errors import SetupError
 
 Time = Annotated[datetime, AfterValidator(lambda time: time.replace(tzinfo=time.tzinfo or UTC))]
+# Not the clock's time, or no prompt of a rerun would be in the cache.
+UNDATED = datetime(2025, 1, 1, tzinfo=UTC)
 
 
 class Line(BaseModel):
@@ -46,7 +48,9 @@ def read_jsonl(text: str, file: str) -> list[Conversation]:
         id = line.id or f"#{len(known) + 1}"
         if id in known:
             raise SetupError(f"{place}: the id {id!r} is already used in this conversation")
-        known[id] = Message(id, line.session, line.role, line.content, line.name, line.timestamp)
+        before = next(reversed(known.values()), None)
+        time = line.timestamp or (before.timestamp if before else UNDATED)
+        known[id] = Message(id, line.session, line.role, line.content, line.name, time)
 
     found = {id: Conversation(id, list(known.values()), []) for id, known in messages.items()}
     for place, line in asked:

@@ -44,7 +44,7 @@ def build_tables(results: Results) -> list[Table]:
         _grid("Cost", {row.label: row.cost for row in results.rows}, list(first.cost), _amount),
         _usage(results.rows),
     ]
-    return [table for table in tables if table and table.rows]
+    return [table for table in tables if table and table.rows and len(table.header) > 1]
 
 
 def notes(results: Results) -> list[str]:

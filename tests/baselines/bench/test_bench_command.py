@@ -83,7 +83,7 @@ def test_answers_are_judged_and_a_rerun_only_repeats_what_failed(home):
         settings = llm.env() | {"MEMORY_LLM_RETRIES": "0", "MEMORY_LLM_DAILY_CALLS": "1"}
         llm.default = reply
         llm.on('"reference"', lambda request: {"correct": request.last.count("Petrel") == 2})
-        llm.on("Records:\nuser: My tortoise", Status(500))
+        llm.on("Records:\n[2025-01-01] user: My tortoise", Status(500))
         done = bench(home, "./mine.py:Words", **settings)
         mine, nothing, everything = rows(home)
         assert "about 18 LLM calls" in done.stderr

@@ -149,3 +149,11 @@ def test_a_known_name_is_checked_and_fetched_once(tmp_path, site, monkeypatch):
     assert load("LoCoMo", cache=cache).sha256 == checksum
     served.unlink()
     assert load("locomo", cache=cache).conversations[0].id == "a"
+
+
+def test_no_message_takes_its_time_from_the_clock(tmp_path):
+    lines = [{"content": "a"}, {"content": "b", "timestamp": 2000}, {"content": "c"}]
+    path = tmp_path / "own.jsonl"
+    path.write_text("\n".join(map(json.dumps, [*lines, {"question": "?"}])))
+    [chat] = load(path).conversations
+    assert [message.timestamp.year for message in chat.messages] == [2025, 1970, 1970]

@@ -14,8 +14,8 @@ TEXTS = {f"m{n}": " ".join(f"w{n:02}x{word}" for word in range(10)) for n in ran
 TEXTS |= {"short": "Porto.", "chinese": "周六带外婆去看牙医"}
 
 
-def scored(items, evidence, max_chars=4000):
-    messages = [Message(id, "s", "user", content) for id, content in TEXTS.items()]
+def scored(items, evidence, max_chars=4000, texts=TEXTS):
+    messages = [Message(id, "s", "user", content) for id, content in texts.items()]
     outcome = Outcome([Item(content, list(ids)) for content, ids in items])
     scorer = Scorer(Conversation("c", messages, []), 10, max_chars)
     scorer.score(outcome, Question("?", "kind", None, tuple(evidence)), outcome.items)
@@ -59,6 +59,14 @@ def test_without_ids_messages_are_found_by_their_text():
     context = f"[1] {TEXTS['m7']}\n[2] {TEXTS['m3'][:50].upper()}... [3] porto 周六带外婆去看牙医"
     scores = scored([(context, [])], ["m3", "short", "chinese", "m4"], max_chars=125)
     assert (scores["recall@10"], scores["MRR"], scores[IN_BUDGET]) == (3 / 4, 1 / 2, 1 / 4)
+
+
+def test_without_ids_a_dump_of_short_messages_gains_nothing():
+    texts = {f"s{n}": f"I planted tree {n}." for n in range(30)} | {"word": "Planted."}
+    dump = [("\n".join(list(texts.values())[:30]), [])]
+    assert scored(dump, ["s25"], texts=texts)["recall@10"] == 0
+    assert scored(dump, ["s3"], texts=texts)["MRR"] == 1 / 4
+    assert scored(dump, ["word"], texts=texts)[IN_BUDGET] == 0
 
 
 def test_answer_overlap():
