@@ -63,6 +63,7 @@ def test_the_gateway_starts_the_server_and_reports(gateway):
     assert node["status"] == "online" and all(check["ok"] for check in node["checklist"])
     assert "memory_write" in node["tools"] and "memory_keystones_set" not in node["tools"]
     assert (gateway.workspace / "AGENTS.md").read_text() == AGENTS_MD
+    eventually(lambda: "embedder" not in gateway.server("GET", "/health")["degraded"], PATIENCE)
     assert "No problems found" in gateway.memdock("doctor")
 
 
