@@ -38,6 +38,8 @@ class Origin(Arguments):
     """`user`, `heartbeat`, `cron` and so on. A subagent has its parent's origin and `subagent`."""
     provenance: OptionalName = None
     """The kind of the input's provenance, where OpenClaw gives one."""
+    sent_from: "Origin | None" = None
+    """The conversation whose agent began this turn with `sessions_send`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +69,12 @@ def scope_of(origin: Origin, policy: Policy) -> Scope | None:
     namespace = "/".join([policy.namespace, *(quote(part, safe=":@+!") for part in parts)])
     if len(namespace) > _LONGEST_NAME:
         namespace = f"{policy.namespace}/{hashlib.sha256(namespace.encode()).hexdigest()}"
+    if origin.sent_from:
+        # The reply goes back there, so only the owner in private may reach another memory.
+        source = scope_of(origin.sent_from, policy)
+        trusted = source and source.by_owner and not source.is_group
+        if not source or not (trusted or source.namespace == namespace):
+            return None
     by_person = (
         origin.trigger in (None, "user", "manual")
         and origin.provenance in (None, "external_user")

@@ -33,7 +33,7 @@ export async function listen(t, answer) {
 }
 
 /** A fresh gateway process, on a new state folder or on `state`. */
-export async function startHost(options, { config = {}, state } = {}) {
+export async function startHost(options, { config = {}, state, sessions = {} } = {}) {
   state ??= mkdtempSync(join(SCRATCH_DIR, "state-"));
   const [home, workspace] = [join(state, "memdock"), join(state, "workspace")];
   const rootDir = join(home, "plugin");
@@ -42,7 +42,7 @@ export async function startHost(options, { config = {}, state } = {}) {
   writeFileSync(join(home, "key"), KEY);
   const { configSchema } = JSON.parse(readFileSync(join(rootDir, "openclaw.plugin.json")));
   const defaults = Object.entries(configSchema.properties).map(([k, v]) => [k, v.default]);
-  const host = { state, home, workspace, rootDir, hooks: {}, methods: {} };
+  const host = { state, home, workspace, rootDir, hooks: {}, methods: {}, tools: {} };
   const api = {
     rootDir,
     config,
@@ -51,12 +51,15 @@ export async function startHost(options, { config = {}, state } = {}) {
     runtime: {
       state: { resolveStateDir: () => state },
       config: { current: () => config, mutateConfigFile: async ({ mutate }) => mutate(config) },
-      agent: { resolveAgentWorkspaceDir: () => workspace },
+      agent: {
+        resolveAgentWorkspaceDir: () => workspace,
+        session: { getSessionEntry: ({ sessionKey }) => sessions[sessionKey] },
+      },
     },
     on: (name, handler) => Object.assign(host.hooks, { [name]: handler }),
     registerGatewayMethod: (name, handler) => Object.assign(host.methods, { [name]: handler }),
     registerContextEngine: (_id, createEngine) => Object.assign(host, { createEngine }),
-    registerTool() {},
+    registerTool: (create, { name }) => Object.assign(host.tools, { [name]: create }),
     registerCommand() {},
     registerService() {},
   };

@@ -4,6 +4,12 @@ import { listen, load, startHost } from "./stand_ins.mjs";
 
 const { deliver } = await load("spool.js");
 const CTX = { agentId: "main", sessionKey: "agent:main:main", trigger: "user" };
+const STRANGER = {
+  ...CTX,
+  sessionKey: "agent:main:telegram:direct:2",
+  channel: "telegram",
+  senderId: "2",
+};
 const ENGINE = { config: { plugins: { slots: { contextEngine: "memdock" } } } };
 const working = () => ({ context: "recalled", rules: "rules" });
 const user = (content) => ({ role: "user", content });
@@ -79,6 +85,61 @@ test("incognito, excluded, failed and switched-off turns leave no trace", async 
   await end(host, "a secret");
   assert.doesNotMatch(JSON.stringify(server.seen), /secret|question/);
   assert.deepEqual(host.spooled(), []);
+});
+
+test("a page in place of the server's answer leaves the turn waiting", async (t) => {
+  let up = false;
+  const server = await listen(t, (_path, _body, response) =>
+    up ? {} : void response.end("<h1>Back soon</h1>"),
+  );
+  const host = await startHost({ url: server.url });
+  await end(host, "kept");
+  up = true;
+  await deliver(host.plugin);
+  assert.deepEqual(host.spooled(), []);
+});
+
+test("a visible subagent has its parent's memory or none, and is not stored", async (t) => {
+  const server = await listen(t, () => ({ ...working(), result: "" }));
+  const [child, orphan, web] = ["child", "orphan", "web"].map((id) => `agent:main:dashboard:${id}`);
+  const sessions = {
+    [child]: { createdVia: "spawn", spawnedBy: STRANGER.sessionKey },
+    [orphan]: { createdVia: "spawn", spawnedBy: "agent:main:main" },
+    [web]: { createdVia: "operator", parentSessionKey: STRANGER.sessionKey },
+  };
+  const host = await startHost({ url: server.url }, { sessions });
+  await prompt(host, STRANGER);
+  server.seen.length = 0;
+  for (const sessionKey of [child, orphan, web]) {
+    await prompt(host, { ...CTX, sessionKey });
+    await host.tools.memory_recall({ sessionKey }).execute("call", {});
+    await end(host, sessionKey, { ...CTX, sessionKey });
+  }
+  for (const what of ["recall", "tool"]) {
+    const keys = server.bodies(what).map(({ origin }) => origin.session_key);
+    assert.deepEqual(keys, [STRANGER.sessionKey, undefined, web]);
+  }
+  assert.deepEqual(texts(server), [web]);
+});
+
+test("a turn that another session sent names the conversation that began it", async (t) => {
+  const server = await listen(t, () => ({ ...working(), result: "" }));
+  const host = await startHost({ url: server.url });
+  const sent = (sourceSessionKey, sessionKey) => {
+    const inputProvenance = {
+      kind: "inter_session",
+      sourceTool: "sessions_send",
+      sourceSessionKey,
+    };
+    return { ...CTX, sessionKey, inputProvenance };
+  };
+  const passedOn = sent(CTX.sessionKey, "agent:main:explicit:notes");
+  for (const ctx of [STRANGER, sent(STRANGER.sessionKey, CTX.sessionKey), passedOn, CTX]) {
+    await prompt(host, ctx);
+    await host.tools.memory_recall({ sessionKey: ctx.sessionKey }).execute("call", {});
+  }
+  const senders = server.bodies("tool").map(({ origin }) => origin.sent_from?.sender_id);
+  assert.deepEqual(senders, [undefined, "2", "2", undefined]);
 });
 
 test("what the user adds during a run is stored, and tool output is not", async (t) => {

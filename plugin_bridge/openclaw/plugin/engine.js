@@ -1,8 +1,9 @@
 // Context-engine mode. Recall stays in the prompt hook, which alone knows the sender and leaves
 // the system prompt as it is; the engine gives it its budget, and commits turns.
+import { completeOrigin, inherit } from "./origins.js";
 import { ID, sessionOf } from "./runtime.js";
 import { deliver, deliverBriefly } from "./spool.js";
-import { capture, completeOrigin, flush, inherit } from "./turns.js";
+import { capture, flush } from "./turns.js";
 
 /** @import { Plugin } from "./runtime.js" */
 

@@ -2,10 +2,11 @@
 import { createEngine } from "./engine.js";
 import { heartbeat, registerMethods } from "./fleet.js";
 import { lendModel } from "./model.js";
+import { inherit } from "./origins.js";
 import { ID, openPlugin, remember, warn } from "./runtime.js";
 import { deliver, deliverBriefly } from "./spool.js";
 import { registerChatCommand, registerTools } from "./tools.js";
-import { captureAtAgentEnd, flush, inherit, recall } from "./turns.js";
+import { captureAtAgentEnd, flush, recall } from "./turns.js";
 
 /** @import { Api, Plugin } from "./runtime.js" */
 

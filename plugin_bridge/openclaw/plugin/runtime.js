@@ -37,6 +37,7 @@ import { dirname, join } from "node:path";
  * @property {string} [chat_id]
  * @property {string} [trigger]
  * @property {string} [provenance]
+ * @property {Origin} [sent_from]
  *
  * @typedef {object} Session
  * @property {Origin} [origin] Of its latest turn.

@@ -51,13 +51,14 @@ async function sendAll(plugin) {
   for (const name of await spooled(plugin)) {
     if (!name.endsWith(".json")) continue;
     const path = join(folderOf(plugin), name);
+    let turn;
     try {
-      const text = await readFile(path, "utf8").catch(ifMissing(null));
-      if (text !== null) await request(plugin, "openclaw/turn", JSON.parse(text));
+      turn = JSON.parse(await readFile(path, "utf8").catch(ifMissing("null")));
+      if (turn) await request(plugin, "openclaw/turn", turn);
       await rm(path, { force: true });
     } catch (error) {
       const status = error instanceof Refusal ? error.status : 0;
-      if (error instanceof SyntaxError || NEVER_ACCEPTED.includes(status)) {
+      if ((!turn && error instanceof SyntaxError) || NEVER_ACCEPTED.includes(status)) {
         await rename(path, `${path}.refused`);
       } else if (status !== 500 && status !== 403) {
         throw error; // only those two can be about this turn alone

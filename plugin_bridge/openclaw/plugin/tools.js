@@ -1,7 +1,7 @@
 // The tools, and the chat command. The server holds both to the conversation's memory.
+import { completeOrigin } from "./origins.js";
 import { reason } from "./runtime.js";
 import { request, scoped } from "./server.js";
-import { completeOrigin } from "./turns.js";
 
 /** @import { Plugin } from "./runtime.js" */
 

@@ -1,4 +1,5 @@
 // Recall before a turn and capture after it, for both modes.
+import { beginTurn, inheritedBy, originOf } from "./origins.js";
 import { remember, sessionOf, warn } from "./runtime.js";
 import { request, scoped } from "./server.js";
 import { spool } from "./spool.js";
@@ -30,40 +31,11 @@ function speech(messages) {
     });
 }
 
-/** @param {any} ctx The context of a turn's hook. @returns {Origin} */
-function originOf(ctx) {
-  return {
-    session_key: ctx.sessionKey,
-    agent_id: ctx.agentId,
-    channel: ctx.channel ?? ctx.messageProvider,
-    sender_id: ctx.senderId,
-    chat_id: ctx.chatId,
-    trigger: ctx.trigger,
-    provenance: ctx.inputProvenance?.kind,
-  };
-}
-
-/** Tools and the engine are told less than the hooks, so they take what the turn's hook saw.
- * @param {Plugin} plugin @param {Origin} known */
-export function completeOrigin(plugin, known) {
-  const { origin, inherited } = sessionOf(plugin, known.session_key);
-  return inherited ?? (origin && origin.sender_id === known.sender_id ? origin : known);
-}
-
-/** A subagent works in its parent's memory.
- * @param {Plugin} plugin @param {string | undefined} parentKey @param {string} childKey */
-export function inherit(plugin, parentKey, childKey) {
-  const parent = sessionOf(plugin, parentKey);
-  const origin = parent.inherited ?? parent.origin;
-  if (origin) sessionOf(plugin, childKey).inherited ??= { ...origin, trigger: "subagent" };
-}
-
 /** @param {Plugin} plugin @param {any} event @param {any} ctx */
 export async function recall(plugin, event, ctx) {
   const session = sessionOf(plugin, ctx.sessionKey);
-  session.origin = originOf(ctx);
-  if (isExcluded(plugin, session.origin)) return undefined;
-  const origin = session.inherited ?? session.origin;
+  const origin = beginTurn(plugin, ctx);
+  if (isExcluded(plugin, originOf(ctx))) return undefined;
   const recent = speech(event.messages.slice(-10 * RECENT_MESSAGES)).slice(-RECENT_MESSAGES);
   const question = isIncognito(origin) || {
     query: (event.currentUserMessage ?? event.prompt).slice(0, QUERY_CHARS),
@@ -94,7 +66,7 @@ export async function captureAtAgentEnd(plugin, event, ctx) {
   const session = sessionOf(plugin, ctx.sessionKey);
   const byEngine = session.room !== undefined;
   session.room = session.capturing = undefined;
-  if (!event.success) return;
+  if (!event.success || inheritedBy(plugin, ctx.sessionKey)) return;
   const origin = { ...originOf(ctx), provenance: session.origin?.provenance };
   const messages = lastTurn(event.messages, Date.now() - (event.durationMs ?? 0));
   session.capturing = capture(plugin, origin, messages, event.runId ?? ctx.runId, byEngine);
@@ -116,7 +88,7 @@ export async function capture(plugin, origin, turn, runId, byEngine) {
   const { options, shared } = plugin;
   const messages = speech(turn);
   if (!options.autoWriteTurns || isIncognito(origin) || isExcluded(plugin, origin)) return;
-  if (!messages.length) return;
+  if (!messages.length || origin.trigger === "subagent") return;
   const session = sessionOf(plugin, origin.session_key);
   const { turns, bytes } = session.unflushed ?? { turns: 0, bytes: 0 };
   const size = Buffer.byteLength(messages.map((message) => message.content).join(""));

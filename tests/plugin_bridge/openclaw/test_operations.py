@@ -69,6 +69,17 @@ def test_a_tools_arguments_do_not_widen_its_reach(ask, namespace):
         assert ask("tool", origin, name=name)["error"]["code"] == "FORBIDDEN"
 
 
+def test_only_the_owner_in_private_reaches_another_memory_by_sending_it_a_message(ask):
+    def recall(origin, source):
+        sent = origin | {"provenance": "inter_session", "sent_from": source}
+        return ask("tool", sent, name="memory_recall", arguments={"query": "safe"})
+
+    for source in (STRANGER, GROUP, GROUP | {"sender_id": "1"}, {}):
+        assert recall(OWNER, source)["error"]["code"] == "FORBIDDEN"
+    assert "result" in recall({"session_key": "agent:work:main"}, OWNER)
+    assert "result" in recall(GROUP, GROUP)
+
+
 def test_in_a_group_only_the_owner_forgets(ask):
     [stored] = ask("turn", GROUP, messages=[user("We meet on Fridays")], run_id="a")["ids"]
     assert f"{stored[:8]} " in ask("command", GROUP)["text"]
