@@ -15,7 +15,7 @@ from plugin_bridge.importers.items import Item, Job, Link, key_of
 from plugin_bridge.importers.notes import MARKDOWN, note_item, note_memory, private
 from plugin_bridge.markdown import Note, Unreadable, parse_fields, parse_note, read_text
 
-FIELDS_BELOW = "<!-- co-engram-meta:zh -->"
+_FIELDS_BELOW = "<!-- co-engram-meta:zh -->"
 _GENERATED = "<!-- co-engram-derived:synapses -->"
 _ENGLISH = {
     "标识": "id",
@@ -62,9 +62,9 @@ def _in_english(fields: dict[str, Any]) -> dict[str, Any]:
 
 def _engram(file: Path) -> Note:
     text = read_text(file)
-    body, marker, below = text.partition(FIELDS_BELOW + "\n")
+    body, marker, below = text.partition(_FIELDS_BELOW)
     if marker:
-        note = replace(parse_note("\n" * (body.count("\n") + 1) + below, file.stem), body=body)
+        note = replace(parse_note("\n" * body.count("\n") + below, file.stem), body=body)
         if not note.fields:
             raise Unreadable("no fields follow Co-Engram's marker", body.count("\n") + 1)
     else:

@@ -59,7 +59,8 @@ def detect(job: Job) -> str:
     if notes.claude_folders(path):
         return "claude-code"
     sample = [path] if path.is_file() else list(islice(walk(quiet, path, notes.MARKDOWN), _SAMPLED))
-    if any(path.glob("synapses/*/*.yaml")) or any(map(co_engram.is_engram, sample)):
+    signs = (".co-engram", "synapses/*/*.yaml")
+    if any(any(path.glob(sign)) for sign in signs) or any(map(co_engram.is_engram, sample)):
         return "co-engram"
     if sample or any(walk(quiet, path, (".jsonl",))):
         return "markdown" if sample else "conversations"

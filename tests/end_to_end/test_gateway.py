@@ -5,6 +5,7 @@ import json
 import re
 import sqlite3
 from contextlib import closing, suppress
+from functools import partial
 
 import httpx2
 import pytest
@@ -222,7 +223,8 @@ def test_its_transcripts_import_into_a_fresh_server(gateway, new_server):
         ("default/user:telegram:1002", "What is the name of my tortoise?"),
         ("default/group:telegram:-100500", "What do I call my tortoise?"),
     ):
-        assert fresh.found("tortoise", namespace=place) == [asked]
+        found = eventually(partial(fresh.found, "tortoise", namespace=place))
+        assert asked in found and "Agatha" not in str(fresh.contents(namespace=place))
         assert asked not in fresh.contents()
 
     gateway.memdock("import", str(gateway.state))

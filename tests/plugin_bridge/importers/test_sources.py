@@ -107,7 +107,7 @@ def test_co_engram_in_both_languages_with_links(place):
     english = ("---", "id: A", "kind: fact", "domainTags: [db]", f"createdAt: {TIME}", "---")
     place.write("db/a.md", *english, "Port 5433", "<!-- co-engram-derived:synapses -->", "[[b]]")
     chinese = ("---", "标识: B", "标题: 备份", "重要性: 0.9", "可见性: private", "---")
-    place.write("db/b.md", "每晚备份", "", "<!-- co-engram-meta:zh -->", *chinese)
+    place.write("db/b.md", "每晚备份", "", "<!-- co-engram-meta:zh --> ", *chinese)
     place.write("db/c.md", "---", "id: C", "status: forgotten", "---", "Gone")
     place.write(
         "synapses/extends/s.yaml", "起点: B", "终点: A", "类型: extends", "证据: [{描述: 同库}]"
