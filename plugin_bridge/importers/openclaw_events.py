@@ -15,6 +15,7 @@ from plugin_bridge.importers.items import Job
 from plugin_bridge.markdown import Unreadable
 
 _TRANSCRIPT = re.compile(r"(?P<id>[^.]+?)(?:-topic-[^.]+)?\.jsonl(?:\.reset\..+|\.zst)?")
+_SPAWNED = "subagent:spawned"  # a visible subagent's own key is like the owner's web chat
 _ZSTD = b"\x28\xb5\x2f\xfd"
 
 
@@ -45,14 +46,18 @@ def transcripts(job: Job, agent: Path) -> Iterator[Transcript]:
     sessions: dict[str, tuple[str | None, str | None]] = {}
     if (file := agent / "agent" / "openclaw-agent.sqlite").is_file():
         with job.reading(file), open_sqlite(file) as database:
-            windows = "SELECT session_id, session_key, channel FROM session_windows"
-            sessions = {name: (key, channel) for name, key, channel in database.execute(windows)}
+            windows = database.execute("SELECT * FROM session_windows")
+            columns = [column[0] for column in windows.description]
+            for window in (dict(zip(columns, row, strict=True)) for row in windows):
+                key = _SPAWNED if window.get("spawned_by") else window.get("session_key")
+                sessions[str(window.get("session_id"))] = (key, window.get("channel"))
             yield from _in_database(job, file, database, sessions)
     if (index := agent / "sessions" / "sessions.json").is_file():
         with job.reading(index):
             for key, entry in parse_object(index.read_bytes()).items():
                 if isinstance(entry, dict):
                     channel = entry.get("lastChannel") or entry.get("channel")
+                    key = _SPAWNED if entry.get("spawnedBy") else key
                     sessions.setdefault(str(entry.get("sessionId")), (key, channel))
     for file in sorted(agent.glob("sessions/*.jsonl*")):
         if named := _TRANSCRIPT.fullmatch(file.name):

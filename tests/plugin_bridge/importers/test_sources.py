@@ -14,9 +14,10 @@ from tests.server import assistant, user
 
 TIME = "2024-05-06T07:08:09+00:00"
 SCHEMA = """PRAGMA journal_mode=WAL;
-CREATE TABLE session_windows (session_id, session_key, channel);
+CREATE TABLE session_windows (session_id, session_key, channel, spawned_by);
 CREATE TABLE transcript_events (session_id, seq, event_json, event_zstd);
-INSERT INTO session_windows VALUES ('s', 'agent:main:main', 'telegram');"""
+INSERT INTO session_windows VALUES ('s', 'agent:main:main', 'telegram', NULL);
+INSERT INTO session_windows VALUES ('v', 'agent:main:dashboard:1', NULL, 'agent:main:x:group:7');"""
 
 
 def event(message, sender=None):
@@ -45,6 +46,8 @@ def test_openclaw_keeps_each_sender_apart(place, running):
         for seq, text in enumerate(map(json.dumps, events)):
             stored = (None, zstandard.compress(text.encode())) if seq == 1 else (text, None)
             db.execute("INSERT INTO transcript_events VALUES ('s', ?, ?, ?)", (seq, *stored))
+        task = json.dumps(event(user("A subagent's task")))
+        db.execute("INSERT INTO transcript_events VALUES ('v', 0, ?, NULL)", (task,))
         db.commit()
         if not running:
             db.close()
