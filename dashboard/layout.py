@@ -32,7 +32,8 @@ def draw(picture: Json) -> Json:
         {"start": placed[start], "end": placed[end], "label": edge["label"]}
         for edge, (start, end) in zip(picture["edges"], ends, strict=True)
     ]
-    return {"nodes": placed, "edges": edges, "width": WIDTH, "height": HEIGHT}
+    top = round(min((y for _, y in points), default=0) - MARGIN[1])
+    return {"nodes": placed, "edges": edges, "box": (0, top, WIDTH, HEIGHT - 2 * top)}
 
 
 def _spread(count: int, ends: Sequence[tuple[int, int]]) -> NDArray[np.float64]:
@@ -53,7 +54,7 @@ def _spread(count: int, ends: Sequence[tuple[int, int]]) -> NDArray[np.float64]:
     plane = np.column_stack([points.real, points.imag])
     plane -= (plane.max(axis=0) + plane.min(axis=0)) / 2
     middle = np.array([WIDTH, HEIGHT]) / 2
-    scale = ((middle - MARGIN) / np.abs(plane).max(axis=0).clip(0.01)).clip(max=130)
+    scale = ((middle - MARGIN) / np.abs(plane).max(axis=0).clip(0.01)).clip(max=170)
     return np.asarray(middle + plane * scale)
 
 
