@@ -3,10 +3,12 @@
 import shutil
 import sys
 from collections import defaultdict
+from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.parse import urlencode
 
+from PIL import Image
 from playwright.sync_api import sync_playwright
 
 ROOT = Path(__file__).parent.parent
@@ -30,7 +32,8 @@ def main():
                     viewport={"width": 1280, "height": 720}, color_scheme=scheme
                 )
                 page.goto(f"{server.url}{path}?{urlencode({'q': QUESTION, 'k': 3})}")
-                page.screenshot(path=ROOT / "docs" / "images" / f"{name}.png")
+                shot = Image.open(BytesIO(page.screenshot())).convert("RGB").quantize(128)
+                shot.save(ROOT / "docs" / "images" / f"{name}.png", optimize=True)
         finally:
             server.stop()
 

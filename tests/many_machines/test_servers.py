@@ -150,3 +150,13 @@ def test_migrate_moves_an_installation_whole(new_server):
     assert moved.call("GET", "/memories", headers=key)["items"] == before["items"]
     assert moved.store("Written after the move", headers=key)["stored"]
     assert moved.found("東京", headers=key)[0] == "Grüße aus 東京"
+
+
+def test_a_sign_in_holds_on_the_other_server(pair):
+    one, other = pair
+    owner = {"X-API-Key": one.owner_token}
+    link = one.call("POST", "/operations/sign_in_link", json={"tenant_id": "far"}, headers=owner)
+    [token] = one.http.get(link["path"]).cookies.values()
+    one.http.cookies.clear()
+    behind_a_balancer = {"Host": "localhost", "Cookie": f"memdock_session={token}"}
+    assert "in the tenant far" in other.http.get("/", headers=behind_a_balancer).text

@@ -32,6 +32,7 @@ def test_a_note_links_to_and_evolves_only_its_related_neighbour(store, model):
     assert [tax, jazz] == before[:2]
     assert (bread["context"], bread["tags"]) == ("Bakes often.", ["food"])
     assert (new["links"], new["tags"]) == ([bread["id"]], ["baking"])
+    assert store.store.links(5) == [(second, bread["id"])]
     [hit] = store.hits("sourdough rose", 1)
     assert hit.source_ids == [second, bread["id"]]
     assert "rye bread" in hit.content
