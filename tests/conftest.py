@@ -43,9 +43,11 @@ def on_demand(new_server):
 def server(tmp_path_factory, cached_model):
     """One server for many tests. It takes keys and keyless calls; use `namespace` or a tenant."""
     shared = Server(tmp_path_factory.mktemp("shared"), MEMORY_AUTH="local").start()
-    eventually(lambda: not shared.health()["degraded"])
-    yield shared
-    shared.stop()
+    try:
+        eventually(lambda: not shared.health()["degraded"])
+        yield shared
+    finally:
+        shared.stop()
 
 
 @pytest.fixture
