@@ -67,6 +67,11 @@ class Note:
         heading = _HEADING.match(self.body)
         return known or guess_type(self.body[heading.end() if heading else 0 :].strip())
 
+    @property
+    def is_private(self) -> bool:
+        hidden = self.text("visibility").lower() in ("private", "restricted", "scope_agent")
+        return hidden or self.text("private").lower() in ("true", "yes")
+
     def text(self, key: str) -> str:
         """A field with a single value, also from under `metadata`, or ""."""
         nested = self.fields.get("metadata")

@@ -63,8 +63,7 @@ def note_memory(job: Job, file: Path, note: Note, blank: Memory) -> Memory:
         source_uri=file.as_uri(),
         metadata={name: value for name, value in about.items() if value},
     )
-    hidden = note.text("visibility").lower() in ("private", "restricted", "scope_agent")
-    return private(memory) if hidden or note.text("private").lower() in ("true", "yes") else memory
+    return private(memory) if note.is_private else memory
 
 
 def private(memory: Memory) -> Memory:
