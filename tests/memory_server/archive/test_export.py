@@ -21,6 +21,7 @@ LEFT_OUT = {
     "jobs",
     "knowledge_cursors",
     "llm_usage",
+    "mirror_files",
     "node_commands",
     "nodes",
     "reflection_cursors",

@@ -1,0 +1,49 @@
+"""`memdock sync`."""
+
+import sys
+from typing import Annotated, Any
+
+import typer
+
+from memory_server.cli.client import connect
+from memory_server.cli.common import AsJson, one_line, print_json
+
+_COUNTS = (
+    "memories_changed",
+    "files_written",
+    "files_committed",
+    "commits_pulled",
+    "commits_pushed",
+)
+
+
+def sync(
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would happen.")] = False,
+    message: Annotated[str | None, typer.Option("--message", "-m", help="For the commit.")] = None,
+    pull: Annotated[bool, typer.Option(help="Take in the remote's commits.")] = True,
+    push: Annotated[bool, typer.Option(help="Send ours.")] = True,
+    as_json: AsJson = False,
+) -> None:
+    """Commit, pull and push the Markdown mirror."""
+    with connect() as client:
+        report = client.run("memory_sync", dry_run=dry_run, message=message, pull=pull, push=push)
+    if as_json:
+        print_json(report)
+    else:
+        _describe(report)
+    if report["error"]:
+        sys.exit(f"memdock: {one_line(report['error'])}\nNothing is lost; sync again later.")
+
+
+def _describe(report: dict[str, Any]) -> None:
+    counts = [f"{name.replace('_', ' ')}: {report[name]}" for name in _COUNTS if report[name]]
+    if counts or not report["error"]:
+        print("Dry run. " * report["dry_run"] + (", ".join(counts) or "up to date").capitalize())
+    if not (report["has_remote"] or report["error"]):
+        print("The folder has no remote; set MEMORY_MIRROR_REMOTE to share it.")
+    if report["conflicts"]:
+        print(f"Memories with two versions: {report['conflicts']}. See `memdock review`.")
+    for path in report["set_aside"]:
+        print(one_line(f"A local file was in the way of a pulled one, and is now {path}"))
+    for path, problem in report["unreadable"].items():
+        print(one_line(f"{path}: {problem}"), file=sys.stderr)

@@ -1,0 +1,93 @@
+"""The mirror's files, by paths relative to its folder. No link is followed."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path, PurePosixPath
+
+from plugin_bridge.markdown import Note, read_note
+from plugin_bridge.mirror.entry import TOMBSTONES
+
+_UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply")
+
+
+def is_hidden(path: str) -> bool:
+    return any(part.startswith(".") for part in path.removeprefix(f"{TOMBSTONES}/").split("/"))
+
+
+def is_watched(path: str) -> bool:
+    markdown = path.lower().endswith(".md") and path.lower() != "readme.md"
+    return markdown and not is_hidden(path) and not any("\ud800" <= c <= "\udfff" for c in path)
+
+
+def stamp_of(status: os.stat_result) -> str:
+    """Differs whenever the file may have changed."""
+    return f"{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_size}"
+
+
+@dataclass(frozen=True)
+class Folder:
+    root: Path
+
+    def scan(self, under: str = "") -> Iterator[tuple[str, str]]:
+        """Every watched file with its stamp."""
+        with suppress(FileNotFoundError, PermissionError), os.scandir(self.root / under) as items:
+            for item in items:
+                path = under + item.name
+                if item.is_dir(follow_symlinks=False) and not is_hidden(f"{path}/"):
+                    yield from self.scan(f"{path}/")
+                elif item.is_file(follow_symlinks=False) and is_watched(path):
+                    with suppress(FileNotFoundError):
+                        yield path, stamp_of(item.stat(follow_symlinks=False))
+
+    def stamp(self, path: str | None) -> str | None:
+        """None unless a plain file is there."""
+        with suppress(FileNotFoundError, NotADirectoryError):
+            if path and self.holds(path):
+                status = (self.root / path).lstat()
+                return stamp_of(status) if stat.S_ISREG(status.st_mode) else None
+        return None
+
+    def holds(self, path: str) -> bool:
+        """Whether the way to it leads through nothing but real folders, or ones not made yet."""
+        relative = PurePosixPath(path)
+        parents = (self.root / parent for parent in relative.parents[:-1])
+        inside = not relative.is_absolute() and ".." not in relative.parts
+        return inside and not any(each.is_symlink() or each.is_file() for each in parents)
+
+    def is_free(self, path: str) -> bool:
+        return self.holds(path) and not os.path.lexists(self.root / path)
+
+    def read(self, path: str) -> Note:
+        return read_note(self.root / path)
+
+    def ends_with_newline(self, path: str) -> bool:
+        return (self.root / path).read_bytes().endswith((b"\n", b"\r"))
+
+    def write(self, path: str, content: bytes) -> None:
+        if not self.holds(path):
+            raise NotADirectoryError(0, "A link or a file stands where the mirror needs a folder")
+        target, draft = self.root / path, self.root / ".memdock-draft"
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft.unlink(missing_ok=True)
+        with draft.open("xb") as file:
+            file.write(content)
+        draft.replace(target)
+
+    def remove(self, path: str | None) -> None:
+        if path and self.stamp(path):
+            (self.root / path).unlink(missing_ok=True)
+
+    def set_aside(self, path: str) -> str:
+        """Rename what is in the way, and return its new path."""
+        old = PurePosixPath(path)
+        names = (str(old.with_stem(f"{old.stem}.local{number}")) for number in count(1))
+        new = next(name for name in names if not os.path.lexists(self.root / name))
+        (self.root / path).rename(self.root / new)
+        return new
+
+    def in_manual_merge(self) -> bool:
+        return any((self.root / ".git" / name).exists() for name in _UNFINISHED)

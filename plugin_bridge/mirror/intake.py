@@ -1,0 +1,248 @@
+"""From files to the ledger."""
+
+import uuid
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import asdict, replace
+
+from pydantic import TypeAdapter, ValidationError
+from sqlalchemy import select
+
+from memory_server.fields import Moment
+from memory_server.ledger import Transaction
+from memory_server.ledger.rows import chunks
+from memory_server.ledger.tables.memories import memories
+from memory_server.ledger.transaction import content_hash
+from memory_server.proposals import file_proposal, withdraw_proposal
+from memory_server.records import Memory
+from plugin_bridge.markdown import Note, Unreadable
+from plugin_bridge.mirror.entry import (
+    ID_FIELD,
+    TOMBSTONES,
+    Entry,
+    plain_line,
+    to_entry,
+    tombstone_path,
+)
+from plugin_bridge.mirror.folder import Folder
+from plugin_bridge.mirror.merging import merge
+from plugin_bridge.mirror.review import note_proposal, stop_asking
+from plugin_bridge.mirror.shared import FROM_FILE, FROM_NOTE, SharedSet
+from plugin_bridge.mirror.tracking import Tracked, Tracking
+
+ACTOR = "mirror"
+_BATCH = 200
+_MOMENT = TypeAdapter(Moment)
+
+Reading = tuple[Note, Entry | None] | Unreadable | None  # None for a file that is gone
+
+
+def take_in(
+    folder: Folder, shared: SharedSet, tracking: Tracking, changed: Mapping[str, str | None]
+) -> int:
+    """Apply files, given with their stamps. Returns how many memories changed."""
+    edited: set[str] = set()
+    order = sorted(changed, key=lambda path: (bool(changed[path]), _is_tombstone(path), path))
+    for paths in chunks(order, _BATCH):
+        readings = {path: _read(folder, path) if changed[path] else None for path in paths}
+        with shared.ledger.write(actor=ACTOR) as transaction:
+            batch = _Batch(folder, shared, tracking, transaction, readings, edited)
+            for path, reading in readings.items():
+                batch.take(path, changed[path], reading)
+            batch.save()
+    return len(edited)
+
+
+def _is_tombstone(path: str) -> bool:
+    return path.startswith(f"{TOMBSTONES}/")
+
+
+def _digest(note: Note) -> str:
+    return content_hash(repr((note.fields, note.body)))
+
+
+def _read(folder: Folder, path: str) -> Reading:
+    try:
+        note = folder.read(path)
+        return note, to_entry(note)
+    except Unreadable as problem:
+        return problem
+
+
+class _Batch:
+    def __init__(
+        self,
+        folder: Folder,
+        shared: SharedSet,
+        tracking: Tracking,
+        transaction: Transaction,
+        readings: Mapping[str, Reading],
+        edited: set[str],
+    ) -> None:
+        self.folder, self.tracking, self.transaction = folder, tracking, transaction
+        self.edited = edited
+        self.place = shared.blank_memory()
+        ids = [each[1].id for each in readings.values() if isinstance(each, tuple) and each[1]]
+        known = [*tracking.among("path", readings), *tracking.among("id", ids)]
+        self.files = {each.id: each for each in known}
+        self.dropped: list[str] = []
+        self.new: dict[str, Memory] = {}
+        same_id = select(memories.c.id, memories.c.row).where(memories.c.id.in_(ids))
+        self.rows = {row.id: row.row for row in transaction.connection.execute(same_id)}
+        self.claimed = {
+            each.memory_row for each in tracking.among("memory_row", self.rows.values())
+        }
+        rows = [*self.rows.values(), *(each.memory_row for each in known if each.memory_row)]
+        self.memories = shared.among(rows)
+
+    def take(self, path: str, stamp: str | None, reading: Reading) -> None:
+        here = next((each for each in self.files.values() if each.path == path), None)
+        if here and here.state == "note":
+            if isinstance(reading, tuple) and _digest(reading[0]) == here.digest:
+                here.stamp = stamp
+                return
+            self._drop_note(here)
+            here = None
+        if here:
+            here.stamp, here.problem, here.written_at = stamp, None, None
+        if reading is None:
+            return
+        try:
+            if isinstance(reading, Unreadable):
+                raise reading
+            file = self._apply(path, here, *reading)
+        except Unreadable as problem:
+            file = here or self._track(Tracked(id=str(uuid.uuid4())))
+            file.problem = f"line {problem.line}: " * (problem.line > 1) + problem.message
+        else:
+            if not file:
+                return
+            file.problem = None
+        if here and here is not file:
+            here.path = here.stamp = None
+        file.path, file.stamp = path, stamp
+        file.written_at = 0 if file.state == "note" else None
+
+    def save(self) -> None:
+        self.transaction.add(list(self.new.values()))
+        for file_id, memory in self.new.items():
+            self.files[file_id].memory_row = memory.row
+        self.tracking.save(self.transaction.connection, list(self.files.values()), self.dropped)
+
+    def _apply(
+        self, path: str, here: Tracked | None, note: Note, entry: Entry | None
+    ) -> Tracked | None:
+        """Returns what is tracked at this path from now on."""
+        if _is_tombstone(path):
+            if not (entry and entry.deleted and path == tombstone_path(entry.id)):
+                raise Unreadable("is not a whole tombstone; delete it")
+            return self._bury(self._file_of(entry), entry)
+        if entry is None:
+            if here:
+                raise Unreadable(f"has lost its {ID_FIELD} line; put it back or delete the file")
+            return self._propose(note)
+        file = self._file_of(entry)
+        if file.state == "final":
+            raise Unreadable(f"names a withdrawn memory; delete it, or its {ID_FIELD} line")
+        if file.state == "live" and file.path != path and self._still_at_its_path(file):
+            return self._propose(note)  # a copy
+        was = file.base.text
+        cut_short = entry.text not in (was, "") and was.startswith(entry.text)
+        if cut_short and not self.folder.ends_with_newline(path):
+            raise Unreadable("looks cut off; if it is whole, end it with a line break")
+        self._edit(file, entry.redacted())
+        return file
+
+    def _file_of(self, entry: Entry) -> Tracked:
+        """An unknown file is tied to the memory of its id only if that one is mirrored anyway."""
+        file = self.files.get(entry.id)
+        if file and file.state != "note":
+            return file
+        memory = self.memories.get(self.rows.get(entry.id, 0))
+        if memory and memory.deleted_at is None and memory.row not in self.claimed:
+            return self._track(Tracked(id=entry.id, state="live", memory_row=memory.row))
+        return self._track(Tracked(id=entry.id, state="deleted"))
+
+    def _edit(self, file: Tracked, entry: Entry) -> None:
+        memory = self.memories.get(file.memory_row or 0)
+        base, returned = file.base, file.state == "deleted"
+        file.state = "live"
+        if file.memory_row and not memory:
+            return  # purged or no longer shared, so the file is about to go
+        file.agreed = asdict(entry)
+        if entry.deleted:
+            self._delete(file, memory)
+        elif not memory:
+            self._create(file, entry)
+        elif returned or entry != base:
+            ours = replace(base, others=file.others).showing(memory)
+            merged = entry if returned else merge(base, ours, entry)
+            if memory.deleted_at is not None:
+                memory = self.transaction.restore(memory)
+            before, after = (each.ledger_fields(memory.metadata) for each in (ours, merged))
+            changes = {name: value for name, value in after.items() if value != before[name]}
+            self.memories[memory.row] = self.transaction.update(memory, "edit", **changes)
+            stop_asking(self.transaction, memory, set(file.others) - set(merged.others))
+            file.others = merged.others
+            self.edited.add(file.id)
+
+    def _create(self, file: Tracked, entry: Entry) -> None:
+        author = entry.fields.get("author")
+        fields = entry.ledger_fields(
+            {"author": plain_line(author)} if isinstance(author, str) else {}
+        )
+        memory = replace(self.place, source=FROM_FILE, **fields)
+        memory.id = "" if entry.id in self.rows else entry.id
+        with suppress(ValidationError):
+            created = _MOMENT.validate_python(entry.fields.get("created")).timestamp()
+            memory.occurred_at = min(created, self.transaction.now)
+        self.new[file.id], file.others = memory, entry.others
+        self.edited.add(file.id)
+
+    def _bury(self, file: Tracked, stone: Entry) -> Tracked | None:
+        """An edit that the deleter cannot have seen outweighs a tombstone that is not final."""
+        memory = self.memories.get(file.memory_row or 0)
+        unwritten = memory and file.agreed and file.base.showing(memory).text != file.base.text
+        contested = file.state == "live" and (unwritten or file.id in self.edited)
+        restored = file.state == "deleted" and memory and memory.deleted_at is None
+        if (contested or restored) and not stone.final:
+            file.written_at = None
+            return None
+        if file.state == "live" and not file.problem:
+            self.folder.remove(file.path)
+        if file.state != "final":
+            self.new.pop(file.id, None)
+            self._delete(file, memory)
+            file.state = "final" if stone.final else "deleted"
+        file.agreed, file.others = None, []
+        return file
+
+    def _delete(self, file: Tracked, memory: Memory | None) -> None:
+        if memory and memory.deleted_at is None:
+            self.memories[memory.row] = self.transaction.delete(memory)
+            self.edited.add(file.id)
+
+    def _propose(self, note: Note) -> Tracked:
+        file = self._track(Tracked(id=str(uuid.uuid4()), digest=_digest(note)))
+        if note.body:
+            proposal = note_proposal(note, self._audience(), FROM_NOTE, file.id)
+            proposal.payload["id"] = file.id
+            file_proposal(self.transaction, proposal)
+        return file
+
+    def _drop_note(self, file: Tracked) -> None:
+        withdraw_proposal(self.transaction, self._audience(), FROM_NOTE, file.id)
+        self.dropped.append(self.files.pop(file.id).id)
+
+    def _still_at_its_path(self, file: Tracked) -> bool:
+        if not file.path or not self.folder.stamp(file.path):
+            return False
+        there = _read(self.folder, file.path)
+        return not (isinstance(there, tuple) and there[1] and there[1].id != file.id)
+
+    def _audience(self) -> int:
+        return self.transaction.audience_of(self.place)
+
+    def _track(self, file: Tracked) -> Tracked:
+        self.files[file.id] = file
+        return file

@@ -1,0 +1,107 @@
+"""One folder and the shared memories that it mirrors."""
+
+import logging
+import socket
+import threading
+from collections.abc import Collection
+from weakref import WeakKeyDictionary
+
+from memory_server.host import Host
+from memory_server.ledger import Ledger
+from memory_server.ledger.transaction import content_hash
+from plugin_bridge.mirror.folder import Folder, is_watched
+from plugin_bridge.mirror.intake import take_in
+from plugin_bridge.mirror.output import Output
+from plugin_bridge.mirror.settings import MirrorSettings
+from plugin_bridge.mirror.shared import Cursor, SharedSet
+from plugin_bridge.mirror.tracking import Tracking, erase_purged
+
+log = logging.getLogger(__name__)
+
+
+class Mirror:
+    def __init__(self, ledger: Ledger, settings: MirrorSettings) -> None:
+        assert settings.dir
+        self.settings = settings
+        self.folder = Folder(settings.dir)
+        self.shared = SharedSet(ledger, settings)
+        machine = socket.gethostname() if ledger.database.shared else None
+        name = repr((settings.tenant, settings.namespace, settings.fleet, machine))
+        self.tracking = Tracking(ledger.database, content_hash(name))
+        self.files_lock = threading.RLock()  # never held while waiting for the network
+        self.sync_lock = threading.Lock()
+        self.failure: str | None = None
+        self.sync_failed = False
+        self._cursor: Cursor | None = None
+
+    def reconcile(self, paths: Collection[str] | None = None) -> tuple[int, int]:
+        """Read these files, or all that changed, then write those that are out of date.
+
+        Returns how many memories changed, and how many files were written."""
+        with self.files_lock:
+            since, self._cursor = self._cursor, None  # so that after a failure all is compared
+            self.folder.root.mkdir(parents=True, exist_ok=True)
+            changed = self._changed(paths if since else None)
+            taken = take_in(self.folder, self.shared, self.tracking, changed)
+            cursor = self.shared.cursor()
+            rows = self.shared.touched(since, self.tracking.mirror)
+            written = Output(self.folder, self.shared, self.tracking).write(rows)
+            self._cursor, self.failure = cursor, None
+            return taken, written
+
+    def pending(self) -> tuple[int, int]:
+        """How many files, and how many memories, changed since the last pass."""
+        with self.files_lock:
+            rows = self.shared.touched(None, self.tracking.mirror)
+            tracked = {each.memory_row for each in self.tracking.among("memory_row", rows)}
+            return len(self._changed(None)), len(tracked | self.shared.among(rows).keys())
+
+    def erase(self) -> None:
+        """A purge trims the feed, so the whole state is compared."""
+        with self.files_lock:
+            self._cursor = None
+            try:
+                self.reconcile()
+            except Exception as error:  # the rest of the purge must go on
+                self.report(error)
+
+    def report(self, error: Exception) -> None:
+        """File names are made of titles, so the error's own message is left out."""
+        cause = getattr(error, "strerror", None) or type(error).__name__
+        if (failure := f"the folder is not kept up to date: {cause}") != self.failure:
+            log.warning("Mirror: %s", failure)
+        self.failure = failure
+
+    def problem(self) -> str | None:
+        """For every caller's eyes, so it names no file and no remote."""
+        unread = len(self.tracking.problems())
+        found = (
+            self.failure,
+            unread and f"{unread} of its files cannot be used; `memdock sync --dry-run` says why",
+            self.sync_failed and "the last sync did not finish; `memdock sync` says why",
+        )
+        return "; ".join(each for each in found if isinstance(each, str)) or None
+
+    def _changed(self, paths: Collection[str] | None) -> dict[str, str | None]:
+        known = self.tracking.stamps(paths)
+        now: dict[str, str | None]
+        if paths is None:
+            now = dict.fromkeys(known) | dict(self.folder.scan())
+        else:
+            now = {path: self.folder.stamp(path) for path in paths if is_watched(path)}
+        return {path: stamp for path, stamp in now.items() if stamp != known.get(path)}
+
+
+_MIRRORS: WeakKeyDictionary[Host, Mirror] = WeakKeyDictionary()
+
+
+def mirror_of(host: Host) -> Mirror | None:
+    if host not in _MIRRORS and (settings := host.settings.section(MirrorSettings)).dir:
+        _MIRRORS.setdefault(host, Mirror(host.ledger, settings))
+    return _MIRRORS.get(host)
+
+
+def erase(host: Host) -> None:
+    if mirror := mirror_of(host):
+        mirror.erase()
+    erase_purged(host.database)

@@ -1,0 +1,140 @@
+"""From the ledger to files."""
+
+import uuid
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+
+from memory_server.capture.secrets import redact_json
+from memory_server.ledger.rows import chunks
+from memory_server.records import Memory
+from plugin_bridge.markdown import Unreadable
+from plugin_bridge.mirror.entry import (
+    ID,
+    TOMBSTONES,
+    Entry,
+    file_name,
+    to_entry,
+    tombstone,
+    tombstone_path,
+)
+from plugin_bridge.mirror.folder import Folder
+from plugin_bridge.mirror.git import Git
+from plugin_bridge.mirror.review import ask_about
+from plugin_bridge.mirror.shared import FROM_FILE, SharedSet
+from plugin_bridge.mirror.tracking import Tracked, Tracking, column
+
+_BATCH = 500
+
+
+@dataclass
+class Output:
+    folder: Folder
+    shared: SharedSet
+    tracking: Tracking
+    written: int = 0
+
+    def write(self, rows: Collection[int]) -> int:
+        """Bring the files of these memories up to date, and any that are due. Returns how many."""
+        due = self.tracking.find(column.written_at.is_(None))
+        for part in chunks({*rows, *(each.memory_row for each in due if each.memory_row)}, _BATCH):
+            self._write_all(list(self._files_of(part)))
+        for files in chunks((each for each in due if not each.memory_row), _BATCH):
+            self._write_all([(file, None) for file in files])
+        return self.written
+
+    def _files_of(self, rows: list[int]) -> Iterator[tuple[Tracked, Memory | None]]:
+        memories = self.shared.among(rows)
+        for file in self.tracking.among("memory_row", rows):
+            if file.state == "final":
+                file.memory_row = None  # shared again, it gets a new id
+            yield file, memories.pop(file.memory_row or 0, None)
+        unfiled = [memory for memory in memories.values() if memory.deleted_at is None]
+        same_id = {each.id: each for each in self.tracking.among("id", [m.id for m in unfiled])}
+        for memory in unfiled:
+            file = same_id.get(memory.id, Tracked(id=memory.id))
+            if file.state != "note" or not ID.fullmatch(file.id):
+                file = Tracked(id=str(uuid.uuid4()))
+            file.memory_row, file.state, file.digest = memory.row, "live", None
+            yield file, memory
+
+    def _write_all(self, pairs: list[tuple[Tracked, Memory | None]]) -> None:
+        if not pairs:
+            return
+        for file, memory in pairs:
+            if memory and memory.deleted_at is None:
+                self._write_memory(file, memory)
+            else:
+                self._write_tombstone(file, memory)
+        with self.tracking.database.write() as connection:
+            self.tracking.save(connection, [file for file, _ in pairs])
+
+    def _write_memory(self, file: Tracked, memory: Memory) -> None:
+        file.written_at = None
+        if file.state == "deleted":
+            file.state, file.path, file.problem = "live", None, None
+        if file.others:
+            with self.shared.ledger.write() as transaction:
+                file.others = ask_about(transaction, memory, file.others)
+        self.folder.remove(tombstone_path(file.id))
+        if self._in_use(file):
+            return
+        entry = replace(self._carried(file, memory), others=file.others).showing(memory)
+        if not (file.path and (file.stamp or self.folder.is_free(file.path))):
+            names = (file_name(entry), file_name(entry, 36), f"{uuid.uuid4()}.md")
+            file.path, file.stamp = next(filter(self.folder.is_free, names)), None
+        self._put(file, file.path, entry)
+        file.agreed = asdict(entry)
+        if not file.others:  # else it stays due, so that a decision is noticed
+            file.written_at = memory.updated_at
+
+    def _write_tombstone(self, file: Tracked, memory: Memory | None) -> None:
+        final = file.state == "final" or bool(file.memory_row and not memory)
+        if file.state == "live":
+            if not final and self._in_use(file):
+                file.written_at = None
+                return
+            self.folder.remove(file.path)
+        path = tombstone_path(file.id)
+        if not self.folder.holds(path):
+            self.folder.set_aside(TOMBSTONES)
+        file.state, file.problem = "final" if final else "deleted", None
+        file.path, file.stamp = path, self.folder.stamp(path)
+        file.agreed, file.others = None, []
+        self._put(file, path, tombstone(file.id, final=final))
+        file.written_at = memory.updated_at if memory else 0
+
+    def _in_use(self, file: Tracked) -> bool:
+        """Someone has changed the file in a way that is not in the ledger yet."""
+        stamp = self.folder.stamp(file.path)
+        if stamp is None:
+            file.stamp = file.problem = None
+        return bool(file.problem) or stamp != file.stamp
+
+    def _carried(self, file: Tracked, memory: Memory) -> Entry:
+        """The front matter that is not the memory's: who wrote it, when, and people's own."""
+        if file.agreed:
+            return file.base
+        fields = {}
+        if file.path and file.stamp:  # an accepted note becomes the memory's file
+            with suppress(Unreadable):
+                fields = redact_json(self.folder.read(file.path).fields)
+        fields.setdefault("created", memory.timestamp.isoformat(timespec="seconds"))
+        fields.pop("author", None)
+        if memory.source != FROM_FILE and self._author:
+            fields["author"] = self._author
+        return Entry(file.id, fields)
+
+    def _put(self, file: Tracked, path: str, entry: Entry) -> None:
+        """A file that already says the same stays as its author saved it."""
+        with suppress(Unreadable):
+            if file.stamp and to_entry(self.folder.read(path)) == entry:
+                return
+        self.folder.write(path, entry.render())
+        file.stamp = self.folder.stamp(path)
+        self.written += 1
+
+    @cached_property
+    def _author(self) -> str | None:
+        return Git(self.folder.root).identity()

@@ -1,0 +1,77 @@
+"""Registers the mirror."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING
+
+from memory_server.hooks import hookimpl
+
+if TYPE_CHECKING:
+    from typer import Typer
+
+    from memory_server.host import Host
+    from memory_server.operation import Operation
+    from memory_server.proposals import Accept
+    from memory_server.settings import Section
+
+
+@hookimpl
+def memdock_commands(cli: "Typer") -> None:
+    from plugin_bridge.mirror.command import sync
+
+    cli.command()(sync)
+
+
+@hookimpl
+def memdock_operations() -> "list[Operation]":
+    from plugin_bridge.mirror.sync import sync
+
+    return [sync]
+
+
+@hookimpl
+def memdock_settings() -> "list[type[Section]]":
+    from plugin_bridge.mirror.settings import MirrorSettings
+
+    return [MirrorSettings]
+
+
+@hookimpl
+def memdock_services(host: "Host") -> list[AbstractContextManager[None]]:
+    return list(_services(host))
+
+
+def _services(host: "Host") -> Iterator[AbstractContextManager[None]]:
+    from plugin_bridge.mirror.mirror import mirror_of
+    from plugin_bridge.mirror.service import in_background, mirroring
+    from plugin_bridge.mirror.settings import MirrorSettings
+
+    if mirror := mirror_of(host):
+        yield mirroring(mirror)
+    if (settings := host.settings.section(MirrorSettings)).auto_memory_dir:
+        from plugin_bridge.mirror.auto_memory import AutoMemory
+
+        yield in_background(AutoMemory(host.ledger, settings).watch)
+
+
+@hookimpl
+def memdock_proposal_kinds() -> "dict[str, Accept]":
+    from plugin_bridge.mirror.review import RIVAL, accept_rival
+
+    return {RIVAL: accept_rival}
+
+
+@hookimpl
+def memdock_problems(host: "Host") -> dict[str, str]:
+    from plugin_bridge.mirror.mirror import mirror_of
+
+    mirror = mirror_of(host)
+    problem = mirror.problem() if mirror else None
+    return {"mirror": problem} if problem else {}
+
+
+@hookimpl
+def memdock_erase(host: "Host") -> None:
+    from plugin_bridge.mirror.mirror import erase
+
+    erase(host)

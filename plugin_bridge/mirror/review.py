@@ -1,0 +1,72 @@
+"""What the mirror asks in the review queue: new notes, and which of two texts stands."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from sqlalchemy import delete
+
+from memory_server.errors import Conflict
+from memory_server.ledger import Transaction
+from memory_server.ledger.tables.proposals import proposals
+from memory_server.ledger.transaction import content_hash
+from memory_server.proposals import Decision, Proposal, file_proposal
+from memory_server.records import Memory
+from memory_server.tools.shapes import DEFAULT_STATUS
+from plugin_bridge.markdown import Note
+from plugin_bridge.mirror.entry import MOST_TAGS, plain_line, plain_tags
+
+RIVAL = "mirror-conflict"
+
+
+def note_proposal(note: Note, audience_id: int, source: str, key: str) -> Proposal:
+    kind, tags = note.memory_type, plain_tags(note.texts("tags"))[:MOST_TAGS]
+    return Proposal(
+        audience_id=audience_id,
+        source=source,
+        key=key,
+        title=plain_line(note.title),
+        content=note.body,
+        payload={
+            "memory_type": kind,
+            "status": DEFAULT_STATUS.get(kind, "active"),
+            "metadata": {"tags": tags} if tags else {},
+        },
+    )
+
+
+def ask_about(transaction: Transaction, memory: Memory, others: Collection[str]) -> list[str]:
+    """Propose each rival text, and return those that nobody has decided on."""
+    question = Proposal(
+        audience_id=memory.audience_id,
+        source=RIVAL,
+        key="",
+        kind=RIVAL,
+        title="Two people changed this memory. Does this other version stand?",
+        choices=("keep_both", "keep_current", "keep_other"),
+        sources=[memory],
+    )
+    undecided = []
+    for other in others:
+        if file_proposal(transaction, replace(question, key=memory.id + other, content=other)):
+            undecided.append(other)
+        else:
+            stop_asking(transaction, memory, [other])
+    return undecided
+
+
+def stop_asking(transaction: Transaction, memory: Memory, others: Collection[str]) -> None:
+    """The decision goes too, so that the same text can be a rival again one day."""
+    if keys := [content_hash(memory.id + other) for other in others]:
+        asked = (proposals.c.audience_id == memory.audience_id, proposals.c.source == RIVAL)
+        transaction.connection.execute(delete(proposals).where(*asked, proposals.c.key.in_(keys)))
+
+
+def accept_rival(decision: Decision) -> list[Memory]:
+    if not decision.proposal.sources:
+        raise Conflict("That memory is gone")
+    [memory], other = decision.proposal.sources, decision.proposal.content
+    decision.access.require("update", memory)
+    texts = {"keep_other": other, "keep_both": f"{memory.content}\n\n{other}"}
+    text = decision.content or texts.get(decision.choice or "", memory.content)
+    decision.transaction.revise(memory.audience_id)  # the file changes even if the text stays
+    return [decision.transaction.update(memory, "edit", content=text)]

@@ -1,0 +1,97 @@
+"""Keeping the mirror up to date for as long as the server runs."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from plugin_bridge.mirror.folder import is_hidden
+from plugin_bridge.mirror.git import GitError
+from plugin_bridge.mirror.mirror import Mirror
+from plugin_bridge.mirror.repository import Repository
+from plugin_bridge.mirror.sync import Sync, SyncRequest
+
+log = logging.getLogger(__name__)
+
+_LEDGER_POLL_MS, _QUIET_MS, _RETRY_SECONDS = 500, 150, 5
+
+
+@contextmanager
+def in_background(work: Callable[[threading.Event], None]) -> Iterator[None]:
+    stopping = threading.Event()
+    thread = threading.Thread(target=work, args=[stopping], name="mirror", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        thread.join()
+
+
+@contextmanager
+def mirroring(mirror: Mirror) -> Iterator[None]:
+    logging.getLogger("watchfiles").setLevel(logging.WARNING)  # it would log names made of titles
+    with ExitStack() as running:
+        if mirror.settings.sync_at_start_and_stop:
+            running.callback(_sync, mirror)
+            running.enter_context(in_background(lambda _: _sync(mirror)))
+        running.enter_context(in_background(lambda stopping: _keep_watching(mirror, stopping)))
+        yield
+
+
+def _sync(mirror: Mirror) -> None:
+    if Sync(mirror, SyncRequest()).run().error:
+        log.warning("The mirror's sync did not finish; `memdock sync` says why")
+
+
+def _keep_watching(mirror: Mirror, stopping: threading.Event) -> None:
+    while not stopping.is_set():
+        try:
+            with mirror.files_lock:
+                try:
+                    Repository(mirror.folder, mirror.settings).prepare()
+                except GitError:
+                    mirror.sync_failed = True  # the files are of use without Git too
+            _watch(mirror, stopping)
+        except Exception as error:
+            mirror.report(error)
+            stopping.wait(_RETRY_SECONDS)
+
+
+def _watch(mirror: Mirror, stopping: threading.Event) -> None:
+    """Returns on a stop, or when the folder was replaced and must be watched afresh."""
+    import watchfiles
+
+    root, settings = mirror.folder.root, mirror.settings
+
+    def relative(path: str) -> str:
+        return Path(path).relative_to(root).as_posix()
+
+    identity, seen = root.stat().st_ino, None
+    for events in watchfiles.watch(
+        root,
+        watch_filter=lambda _, path: not is_hidden(f"{relative(path)}/"),
+        step=_QUIET_MS,
+        rust_timeout=_LEDGER_POLL_MS,
+        yield_on_timeout=True,
+        stop_event=stopping,
+        ignore_permission_denied=True,
+    ):
+        if not root.exists() or root.stat().st_ino != identity:
+            return
+        if mirror.folder.in_manual_merge():
+            seen = None
+            continue
+        paths = {relative(path) for _, path in events}
+        state = mirror.shared.ledger.audiences(settings.tenant, settings.namespace)
+        if seen is None or any(_may_be_folder(root / path) for path in paths):
+            mirror.reconcile()
+        elif paths or state != seen or mirror.failure:
+            mirror.reconcile(paths)
+        seen = state
+
+
+def _may_be_folder(path: Path) -> bool:
+    """A folder that is moved reports none of its files."""
+    return path.is_dir() or not (path.suffix or path.exists())
