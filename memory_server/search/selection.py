@@ -34,7 +34,7 @@ class Result:
     index: int
     merit: float
     terms: set[int]
-    own_change: bool  # "I moved", and not "My son moved"
+    subject: int  # its first term
     voice: list[int]  # who said it
     setting: list[int]  # what else must agree for two texts to be copies
 
@@ -117,9 +117,7 @@ def _without_copies(
         ]
         if not (echoes[index] and any(terms <= other or other <= terms for other in near)):
             value -= NEAR_COPY_PENALTY * len(near)
-            result = Result(
-                index, value, terms, not _OWN_CHANGES.isdisjoint(ordered[:1]), voice, setting
-            )
+            result = Result(index, value, terms, next(iter(ordered), 0), voice, setting)
             insort(results, result, key=lambda result: -result.merit)
     return results
 
@@ -147,7 +145,9 @@ def _newer_first(
         same_subject = cover[new] >= cover[old] - 0.01
         if announces[new]:
             related = match[new] >= 0.3 * match[old] and (cosine is None or cosine >= 0.25)
-            return related and (same_subject or newer.own_change)
+            own = newer.subject in _OWN_CHANGES  # "I moved", and not "My son moved"
+            continues = (own or newer.subject in older.terms) and not announces[old]
+            return related and (same_subject or continues)
         same_frame = _overlap(newer.terms, older.terms) >= SAME_FRAME  # "The standup is at ten"
         return same_subject and same_frame and (cosine is None or cosine >= 0.5)
 
