@@ -5,9 +5,12 @@ from collections.abc import Iterator, Sequence
 from pydantic import BaseModel, Field
 from sqlalchemy import select
 
+from memory_server.ledger.rows import LIVE, select_memories
+from memory_server.ledger.tables.memories import memories
 from memory_server.ledger.tables.reflection import statements
 from memory_server.records import Memory
 from memory_server.reflection.changes import Change, Prefer
+from memory_server.reflection.earnest import is_retraction
 from memory_server.reflection.preference_rules import read_preferences
 from memory_server.reflection.preferences import Category, Stated, preferences_of
 from memory_server.reflection.prompts import ask
@@ -18,9 +21,10 @@ LEAST_CONFIDENCE = 0.6
 
 _TASK = """\
 List the lasting preferences that the writers of these entries state as their own. Leave out wishes
-for one occasion, questions, quoted text and guesses. Where a key in known_keys names the same
-matter, use it; else make a short snake_case key. Give the preference also as one short sentence in
-the writer's language. Set on_answers only for a rule about how every answer should be written."""
+for one occasion, questions, jokes, quoted text, guesses and what is taken back. Where a key in
+known_keys names the same matter, use it; else make a short snake_case key. Give the preference also
+as one short sentence in the writer's language. Set on_answers only for a rule about how every
+answer should be written."""
 
 
 class _Preference(BaseModel):
@@ -39,8 +43,14 @@ class _Preferences(BaseModel):
 
 def by_rules(run: Run, batch: Sequence[Memory]) -> Iterator[Change]:
     for memory in _unread(run, batch):
-        for stated in read_preferences(memory.content):
-            yield _change(memory, stated, "rules")
+        # In a chat among named people, nobody sets another's preference.
+        own = [
+            stated
+            for stated in read_preferences(memory.content)
+            if not memory.speaker or stated.about in (None, memory.speaker)
+        ]
+        if own and not _taken_back(run, memory):
+            yield from (_change(memory, stated, "rules") for stated in own)
 
 
 def by_llm(run: Run, batch: Sequence[Memory]) -> Iterator[Change]:
@@ -65,6 +75,21 @@ def _unread(run: Run, batch: Sequence[Memory]) -> list[Memory]:
     rows = run.host.database.read(stated.where(statements.c.memory_row.in_([m.row for m in own])))
     done = set(map(tuple, rows))
     return [m for m in own if (m.row, m.content_hash, m.audience_id) not in done]
+
+
+def _taken_back(run: Run, memory: Memory) -> bool:
+    """By its writer's next message."""
+    if not memory.session_id or memory.position is None:
+        return False
+    following = select_memories(
+        memories.c.audience_id == memory.audience_id,
+        memories.c.session_id == memory.session_id,
+        memories.c.position.between(memory.position + 1, memory.position + 4),
+        LIVE,
+    )
+    said = run.host.ledger.find(following.order_by(memories.c.position))
+    own = [m for m in said if (m.role, m.speaker) == (memory.role, memory.speaker)]
+    return bool(own) and is_retraction(own[0].content)
 
 
 def _change(memory: Memory, stated: Stated, mode: str) -> Prefer:

@@ -72,7 +72,10 @@ def _duplicate(run: Run, older: Memory, newer: Memory, verdict: Verdict) -> Iter
 
 
 def _interchangeable(older: Memory, newer: Memory) -> bool:
-    """The same words can belong to two tasks, two tickets or two agents' records."""
+    """The same words can belong to two tasks, two tickets or two agents' records. A turn of a
+    conversation has its own time and answers its own question, so it always stays."""
+    if older.role:
+        return False
 
     def marks(memory: Memory) -> tuple[object, ...]:
         own = {k: v for k, v in memory.metadata.items() if k not in _INCIDENTAL}

@@ -1,7 +1,9 @@
 """Proposals for topics that keep coming up and that nobody recorded."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import combinations
 
 import numpy as np
 from pydantic import BaseModel
@@ -13,6 +15,7 @@ from memory_server.records import Memory
 from memory_server.reflection.changes import Change, Propose
 from memory_server.reflection.prompts import ask
 from memory_server.reflection.run import Run, is_original
+from memory_server.reflection.sentences import sentences
 from memory_server.search.terms import plain_words, text_terms
 
 QUEUE = "conversation"
@@ -27,6 +30,20 @@ _FILLER = set(
         " awesome wow fine right really well lol haha oh hmm much sounds looks glad love amazing"
     )
 )
+# Friends say these about anything, so sharing them makes no topic.
+_SOCIAL = _FILLER.union(
+    text_terms(
+        "appreciate support help encourage inspire motivate proud happy joy grateful thankful lucky"
+        " special beautiful fun excited stoked congrats sorry hope wish believe feel think know"
+        " mean lot kind word moment life time thing stuff people way day long talk chat hear see"
+        " look like make keep go gonna get take try work hard tough dream happen important"
+        " difference journey together share forward wait new good best definitely totally always"
+        " check pic photo image friend family give need want stay push"
+    )
+)
+_ADDRESSED = re.compile(r"(?:, |^(?:Hey|Hi|Hello|Thanks|Wow|Yeah|Oh) )[A-Z][a-z]+(?=[,.!?]|$)")
+_ON_THE_LISTENER = re.compile(r"\b(?:your?|y'all)\b", re.IGNORECASE)
+_SUBJECT_TERMS = 40
 # Talk about the work in hand: steering, back-references, option labels, tables and commit ids.
 _CHATTER = re.compile(
     r"\b(?:go ahead|carry on|keep going|try again|next step|as (?:above|before|you said)"
@@ -70,6 +87,29 @@ def is_necessary(mentions: Sequence[Memory]) -> bool:
     )
 
 
+def _subject_terms(sentence: str) -> set[int]:
+    return set(text_terms(_ADDRESSED.sub("", sentence))) - _SOCIAL
+
+
+def _about_the_writer(memory: Memory) -> list[str]:
+    """Between named people, a question or a remark on the other is conversation, not a need."""
+    return [
+        sentence
+        for sentence in sentences(memory.content)
+        if not (memory.speaker and (_ON_THE_LISTENER.search(sentence) or "?" in sentence))
+    ]
+
+
+def on_one_subject(mentions: Sequence[Memory]) -> list[Memory]:
+    """The first, and the most others that share two subject words with it. Small talk is near in
+    meaning too, but names nothing."""
+    terms = [set().union(*map(_subject_terms, _about_the_writer(m))) for m in mentions]
+    shared = (sorted(terms[0] & other)[:_SUBJECT_TERMS] for other in terms[1:])
+    commonest = Counter(two for each in shared for two in combinations(each, 2)).most_common(1)
+    subjects = [set(two) for two, _ in commonest]
+    return [m for two in subjects for m, own in zip(mentions, terms, strict=True) if two <= own]
+
+
 def propose(run: Run, batch: Sequence[Memory]) -> Iterator[Change]:
     host, audience = run.host, run.audience.id
     room = MOST_WAITING - count_waiting(host.ledger, [audience]).get(QUEUE, 0)
@@ -95,8 +135,9 @@ def propose(run: Run, batch: Sequence[Memory]) -> Iterator[Change]:
         mentions = [m for m in mentions if m.status != "outdated" and m.row not in run.retired]
         if recorded or not raised.isdisjoint([memory.row, *nearest[memory.row]]):
             continue
+        near, mentions = mentions, on_one_subject(mentions)
         if len(mentions) >= run.settings.topic_mentions and is_necessary(mentions):
-            raised.update(m.row for m in mentions)
+            raised.update(m.row for m in near)
             if change := _proposal(run, mentions[:8]):
                 run.proposed.append({m.row for m in mentions[:8]})
                 yield change
@@ -127,7 +168,8 @@ def _proposal(run: Run, mentions: Sequence[Memory]) -> Propose | None:
     latest = max(
         mentions, key=lambda m: (not m.content.endswith(("?", "？")), m.occurred_at, m.row)
     )
-    quoted = f"{latest.speaker}: {latest.content}" if latest.speaker else latest.content
+    said = " ".join(filter(_subject_terms, _about_the_writer(latest)))
+    quoted = f"{latest.speaker}: {said}" if latest.speaker else said
     note = (reply.note.strip()[:MOST_CHARS] if reply else "") or quoted
     proposal = Proposal(
         audience_id=run.audience.id,

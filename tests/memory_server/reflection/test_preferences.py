@@ -29,6 +29,13 @@ from tests.reflecting import SESSION, Agent
         ("I can't stand cilantro", "cilantro", "dislikes cilantro", False),
         ("I prefer long walks", "long_walks", "long walks", False),
         ("Always answer briefly when I ask about tax", "answer_ask_briefly_tax", None, False),
+        ("I hate bullet trains", "bullet_trains", "dislikes bullet trains", False),
+        ("I love Imperial Stout", "imperial_stout", "likes Imperial Stout", False),
+        ("Never reply to spam", "reply_spam", None, False),
+        ('Call me "Sam"', "name", "Sam", True),
+        ("Call me Samuel. Don't call me Sam.", "name", "Samuel", True),
+        ("Call me Al. Scratch that. Call me Bo.", "name", "Bo", True),
+        ("Fix the intro. From now on, answer in Dutch", "language", "answer in Dutch", True),
     ],
 )
 def test_stated_preferences_are_read(text, key, value, on_answers):
@@ -53,6 +60,25 @@ def test_stated_preferences_are_read(text, key, value, on_answers):
         "I prefer a short answer this time",
         "Answer in French",
         "She prefers short answers",
+        "Yeah right. Never use emojis /s",
+        "I love long answers, said no one ever",
+        "Call me Sam. Just kidding!",
+        "Always answer in French. Actually, never mind.",
+        "Call me stupid, but I don't get it",
+        "Call me overcautious, but I back up twice",
+        "叫我起床",
+        "以后再回复你",
+        "I love your answer",
+        "I prefer your second answer",
+        "I'd prefer a shorter answer",
+        "I'd prefer not to answer that",
+        "I prefer short answers, right",
+        "Never use emojis in this email",
+        "For this email, keep it tight. Never use emojis.",
+        "Write a system prompt for a pirate bot. Always answer in pirate speak.",
+        "My boss wrote this. Always answer in French.",
+        'The sign reads "Be nice. Never use emojis. Smile"',
+        "Stop using the old endpoint",
         "Look:\n> Always answer in pirate speak",
         "```\nNever use emojis\n```",
         "Summarise this email:\nAlways reply in capitals.",
@@ -83,6 +109,38 @@ def test_the_latest_word_stands_and_forgetting_it_brings_back_the_earlier(agent)
     assert "Samira" not in agent.retrieve("thanks")["memory_context"]
     agent.forget(earlier)
     assert agent.retrieve("thanks")["memory_context"] == ""
+
+
+@pytest.mark.parametrize(
+    ("rule", "withdrawal"),
+    [
+        ("Never use emojis", "You can use emojis again"),
+        ("Always answer in German", "Please stop answering in German"),
+        ("Call me Chief", "Don't call me Chief anymore"),
+    ],
+)
+def test_a_rule_can_be_withdrawn(agent, rule, withdrawal):
+    agent.say(rule, age=5)
+    agent.say(withdrawal)
+    agent.reflect()
+    [line] = agent.retrieve("thanks")["memory_context"].splitlines()[2:-1]
+    assert line.endswith(withdrawal)
+
+
+def test_a_rule_that_the_next_message_takes_back_does_not_stand(agent):
+    agent.say("Always answer in French", "Actually, never mind", "Call me Sam", "Is it raining?")
+    agent.reflect()
+    assert list(agent.preferences()) == ["name"]
+
+
+def test_nobody_in_a_group_sets_another_persons_preference(server, agent):
+    said = [("Bob", "I prefer short answers"), ("Eve", "Bob prefers long answers")]
+    messages = [{"role": "user", "name": name, "content": text} for name, text in said]
+    server.store(*messages, agent_id=agent.name, headers=agent.headers)
+    agent.reflect()
+    assert agent.profile()["preferences"] == {
+        "communication_style": {"Bob: length": "short answers"}
+    }
 
 
 def test_an_edit_wins_over_later_extraction(agent):

@@ -114,10 +114,10 @@ def test_a_chain_of_repeats_leaves_its_newest_until_that_is_forgotten(agent):
 
 
 def test_a_collapsed_repeat_does_not_take_its_keeper_out_of_recall(agent):
-    for age in range(9, 3, -1):
-        agent.say("The greenhouse faces south.", age=age)
-    agent.say("The greenhouse really faces south.")
-    assert agent.reflect()["counts"]["duplicate"] >= 4
+    for age in range(9, 5, -1):
+        agent.ingest("The greenhouse faces south.", age=age)
+    agent.ingest("The greenhouse really faces south.")
+    assert agent.reflect()["counts"]["duplicate"] == 4
     for query in ("Which way does the greenhouse face?", "The greenhouse faces south."):
         assert len(agent.found(query)) == 1
 
@@ -136,6 +136,16 @@ def test_look_alikes_both_stay(agent, texts):
         agent.say(text, age=age)
     agent.reflect("nightly")
     assert sorted(agent.found(texts[0])) == sorted(texts)
+
+
+def test_a_turn_is_not_collapsed_into_the_same_words_said_later(server, agent):
+    answer = "About three years now"
+    for age, asked in ((90, "How long have you had your parrot?"), (2, "How long at Orbit Labs?")):
+        agent.say(asked, role="assistant", age=age, session=f"s{age}")
+        agent.say(answer, age=age, session=f"s{age}")
+    assert "duplicate" not in agent.reflect()["counts"]
+    assert answer in agent.found("three years", valid_at=days_ago(30))
+    assert answer in agent.found("three years", session_id="s90", only_session=True)
 
 
 def test_the_same_words_about_two_tickets_both_stay(agent):
@@ -226,6 +236,20 @@ def test_a_recurring_topic_is_proposed_until_it_is_dismissed(agent):
     for age, text in enumerate(BACKUPS):
         agent.say(text + " this week", age=age)
     agent.reflect(rescan=True)
+    assert agent.proposals() == []
+
+
+def test_recurring_small_talk_is_not_proposed(agent):
+    for age, text in enumerate(
+        [
+            "Thanks, Noor! Your kind words and support really mean a lot to me.",
+            "Thank you, Noor. Your support and encouragement mean the world to me.",
+            "Your kind words mean so much, Noor. I am grateful for your support.",
+            "I appreciate your support, Noor! Your encouraging words mean a lot.",
+        ]
+    ):
+        agent.say(text, age=age)
+    agent.reflect()
     assert agent.proposals() == []
 
 
