@@ -1,11 +1,18 @@
 import uuid
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from memory_server.embedding import Embedder
 from memory_server.settings import Settings
 from tests.server import Server, eventually
 from tests.tenants import Tenant
+
+# The same examples on every run, and no verdict that depends on the machine's speed.
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
