@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING
 from memory_server.hooks import hookimpl
 
 if TYPE_CHECKING:
+    from contextlib import AbstractContextManager
+
     from starlette.routing import Route
     from typer import Typer
 
     from memory_server.host import Host
-    from memory_server.knowledge.background import Pass
     from memory_server.operation import Operation
     from memory_server.settings import Section
 
@@ -50,10 +51,11 @@ def memdock_settings() -> "list[type[Section]]":
 
 
 @hookimpl
-def memdock_services(host: "Host") -> "list[Pass]":
+def memdock_services(host: "Host") -> "list[AbstractContextManager[object]]":
     from memory_server.knowledge.background import passes
+    from memory_server.operations.purge_follower import following_purges
 
-    return passes(host)
+    return [*passes(host), *([following_purges(host)] if host.database.shared else [])]
 
 
 @hookimpl

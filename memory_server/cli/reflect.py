@@ -88,6 +88,7 @@ def worker() -> None:
     from memory_server.host import Host
     from memory_server.jobs.queue import JobService
     from memory_server.logs import configure_logging
+    from memory_server.operations.purge_follower import following_purges
     from memory_server.presence import folder_lock
     from memory_server.settings import Settings
 
@@ -104,7 +105,7 @@ def worker() -> None:
     indexing = settings.model_copy(
         update={"store_module": "hybrid_memory", "store_class": None, "shadow_stores": ()}
     )
-    with lock, Host(indexing) as host, JobService(host, eager=True):
+    with lock, Host(indexing) as host, JobService(host, eager=True), following_purges(host):
         print("The worker is running.", flush=True)
         threading.Event().wait()
 

@@ -21,7 +21,7 @@ from memory_server.knowledge.supersession import adopt, current
 from memory_server.ledger.tables.knowledge import knowledge_cursors
 from memory_server.llm import LLM, BadReply
 from memory_server.logs import describe
-from memory_server.records import Memory
+from memory_server.records import Change, Memory
 
 if TYPE_CHECKING:
     from memory_server.host import Host
@@ -67,11 +67,17 @@ class Pass:
 
     def _step(self) -> bool:
         """Returns whether more is waiting."""
-        cursor = self.host.database.read(select(knowledge_cursors.c.seq).where(self._own))
-        changes = self.host.ledger.changes(cursor[0][0] if cursor else 0, BATCH)
-        if changes:
-            self.work([change.memory for change in changes if change.memory], changes[-1].seq)
+        if not self._unread(1):
+            return False
+        with self.host.database.turn(self.name) as ours:  # or each server would ask the LLM
+            changes = self._unread(BATCH) if ours else []
+            if changes:
+                self.work([change.memory for change in changes if change.memory], changes[-1].seq)
         return len(changes) == BATCH
+
+    def _unread(self, most: int) -> Sequence[Change]:
+        cursor = self.host.database.read(select(knowledge_cursors.c.seq).where(self._own))
+        return self.host.ledger.changes(cursor[0][0] if cursor else 0, most)
 
     def _run(self) -> None:
         pause = POLL_SECONDS

@@ -71,6 +71,17 @@ class Database:
         connection = self._claims.enter_context(self._engines.reader.connect())
         return bool(connection.scalar(select(func.pg_try_advisory_lock(func.hashtext(name)))))
 
+    @contextmanager
+    def turn(self, name: str) -> Iterator[bool]:
+        """Whether this process has the name to itself for the block. It does not wait."""
+        if not self.shared:
+            yield True
+            return
+        with self.engine.begin() as connection:
+            taken = func.pg_try_advisory_xact_lock(func.hashtext(name))
+            if_frozen = func.set_config("idle_in_transaction_session_timeout", "1800s", True)
+            yield bool(connection.scalar(select(taken, if_frozen)))
+
     def close(self) -> None:
         self._claims.close()
         self.engine.dispose()

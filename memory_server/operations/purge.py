@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from pydantic import Field
-from sqlalchemy import Connection, delete, exists, select
+from sqlalchemy import Connection, delete, exists, func, select
 from typing_extensions import TypedDict
 
 from memory_server.access import Access, Caller
@@ -16,6 +16,7 @@ from memory_server.fields import Name, OptionalName
 from memory_server.host import Host
 from memory_server.ledger.rows import chunks
 from memory_server.ledger.tables import whole_schema
+from memory_server.ledger.tables.access import audit_log
 from memory_server.ledger.tables.memories import audiences, changes, memories
 from memory_server.ledger.tables.tools import documents
 from memory_server.operation import Arguments, operation
@@ -83,7 +84,7 @@ def _purge_memories(host: Host, access: Access, ids: Sequence[str]) -> int:
         for rows in chunks(transaction.purge(chosen)):
             ever_in.update(connection.scalars(_FED_TO.where(changes.c.row.in_(rows))))
         connection.execute(delete(documents).where(documents.c.mirror_id.in_(ledger_ids)))
-        audit(connection, access, "purge", "memory", *ledger_ids)
+        audit(connection, access, "purge", "memory", *ledger_ids, audiences=sorted(ever_in))
         _mark(host, ever_in)
     return len(chosen)
 
@@ -97,7 +98,8 @@ def _purge_namespace(host: Host, access: Access) -> int:
             transaction.purge(rows)
     with host.database.write() as connection:
         _delete_the_rest(connection, access, ids)
-        audit(connection, access, "purge", "namespace", access.namespace, memories=len(held))
+        detail = {"memories": len(held), "audiences": ids}
+        audit(connection, access, "purge", "namespace", access.namespace, **detail)
     return len(held)
 
 
@@ -129,8 +131,35 @@ def _marked(host: Host, access: Access) -> list[Audience]:
     return [audience for audience in places if _marker(host, audience.id).exists()]
 
 
+def _mark_those_of_other_servers(host: Host) -> None:
+    """A data folder that has not looked before holds nothing of earlier purges."""
+    seen = host.settings.data_dir / "purges-seen"
+    newest = host.database.read(select(func.max(audit_log.c.id)))[0][0] or 0
+    last = int(seen.read_text() or 0) if seen.exists() else None
+    if last is not None:
+        since = (audit_log.c.id > last, audit_log.c.id <= newest, audit_log.c.action == "purge")
+        details = host.database.read(select(audit_log.c.detail).where(*since))
+        _mark(host, {each for (detail,) in details for each in detail.get("audiences", ())})
+    if last != newest:
+        seen.write_text(str(newest))
+
+
+def follow_purges(host: Host) -> None:
+    """Erase from this machine's files what was purged through any server of the database."""
+    with _ONE_AT_A_TIME:
+        _mark_those_of_other_servers(host)
+        markers = list(host.settings.data_dir.glob("purging-*"))
+        if ids := [int(marker.name.removeprefix("purging-")) for marker in markers]:
+            host.stores.erase(host.ledger.audiences_where(audiences.c.id.in_(ids)))
+            host.index.erase_forgotten()
+            for marker in markers:
+                marker.unlink()
+
+
 def _erase_traces(host: Host, access: Access) -> None:
     """A store's `forget` may leave bytes in its files, so its folder is built again."""
+    if host.database.shared:
+        _mark_those_of_other_servers(host)  # and this one's, which is then not erased twice
     places = _marked(host, access)
     host.plugins.hook.memdock_erase(host=host, access=access)
     host.stores.erase(places)

@@ -4,7 +4,9 @@ import os
 import shlex
 import subprocess
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import psycopg
 import pytest
@@ -12,6 +14,7 @@ from sqlalchemy import text
 
 from memory_server.records import Memory
 from tests.postgres import new_database
+from tests.scripted_llm import ScriptedLLM
 from tests.server import Server, eventually, user
 
 
@@ -101,8 +104,42 @@ def test_a_message_is_embedded_once_and_a_new_server_starts_from_nothing(
     third = new_server(MEMORY_DATABASE_URL=one.database_url, MEMORY_AUTH="local").start()
     eventually(lambda: not (health := third.health())["backlog"] and not health["degraded"])
     assert query(one, "SELECT memory_row, xmin::text FROM vectors ORDER BY 1") == written
-    answers = [s.retrieve("punctured bike", namespace=namespace)["items"] for s in (*pair, third)]
+    answers = [
+        s.retrieve("bike tire puncture", namespace=namespace)["items"] for s in (*pair, third)
+    ]
     assert [items[0]["content"] for items in answers] == ["My bicycle has a flat tyre"] * 3
+
+
+def test_one_server_asks_the_llm_about_a_written_memory(new_server):
+    with ScriptedLLM() as llm:
+        llm.default = lambda request: time.sleep(3) or {"title": "Kafka"}
+        first = new_server(**llm.env()).start()
+        new_server(MEMORY_DATABASE_URL=first.database_url, **llm.env()).start()
+        first.call("POST", "/tools/write", json={"arguments": {"content": "Orbit uses Kafka"}})
+        passed = "SELECT 1 FROM knowledge_cursors WHERE name = 'knowledge_llm'"
+        eventually(lambda: query(first, passed))
+        assert len(llm.asked("Orbit uses Kafka")) == 1
+
+
+def test_a_purge_reaches_the_disk_of_a_server_that_runs_or_comes_back(new_server):
+    one = new_server(MEMORY_SHADOW_STORES="bm25_memory").start()
+    other = new_server(MEMORY_DATABASE_URL=one.database_url, MEMORY_STORE_MODULE="bm25_memory")
+    other.start()
+    words = ["zqxjvw", "kwvzqj"]
+    ids = other.store(*(f"The safe opens with {word}" for word in words), wait=True)["ids"]
+    assert all(other.data_dir in other.files_holding(word)[0].parents for word in words)
+
+    def erased(word):
+        with suppress(FileNotFoundError):  # a file went as it was being read
+            return not other.files_holding(word)
+
+    one.call("POST", "/purge", json={"ids": ids[:1]})
+    eventually(lambda: erased(words[0]))
+    assert other.found("safe") == [f"The safe opens with {words[1]}"]
+    other.stop()
+    one.call("POST", "/purge", json={"everything": True, "namespace": "default"})
+    other.start()
+    eventually(lambda: erased(words[1]))
 
 
 def test_a_store_for_one_machine_says_so(new_server):
