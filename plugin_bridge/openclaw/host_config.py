@@ -6,7 +6,7 @@ import re
 import shutil
 import subprocess
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from plugin_bridge.openclaw.options import Options
 
 ENTRY = "plugins.entries.memdock"
 _COMMAND_SECONDS = 600
+_MOST_INCLUDE_DEPTH = 10
 
 
 def _usual_state_dir() -> Path:
@@ -34,6 +35,34 @@ def find_program() -> str:
     raise SetupError("The command `openclaw` is not on PATH; install OpenClaw first")
 
 
+def _read_config(file: Path, above: tuple[Path, ...] = ()) -> Any:
+    """With its `$include`s filled in, so that reading a folder needs no OpenClaw to run in it."""
+    if file in above or len(above) > _MOST_INCLUDE_DEPTH:
+        raise SetupError(f"{file} includes itself, or is included too deeply")
+
+    def filled(pairs: Any) -> Any:
+        own = dict(pairs)
+        named = own.pop("$include", [])
+        names = named if isinstance(named, list) else [named]
+        parts = [_read_config((file.parent / str(n)).resolve(), (*above, file)) for n in names]
+        return reduce(_merged, [*parts, own] if own else parts, {})
+
+    try:
+        return json5.loads(file.read_text("utf-8-sig").strip() or "{}", object_pairs_hook=filled)
+    except UnicodeDecodeError:
+        raise SetupError(f"{file} is not UTF-8 text; save it as UTF-8") from None
+    except (OSError, ValueError, RecursionError) as error:
+        raise SetupError(f"Cannot read {file}: {error}") from None
+
+
+def _merged(earlier: Any, later: Any) -> Any:
+    if isinstance(earlier, list) and isinstance(later, list):
+        return earlier + later
+    if isinstance(earlier, dict) and isinstance(later, dict):
+        return earlier | {name: _merged(earlier.get(name), later[name]) for name in later}
+    return later
+
+
 class OpenClaw:
     def __init__(self, state_dir: Path | None = None) -> None:
         self.state_dir = (state_dir or _usual_state_dir()).expanduser().resolve()
@@ -42,32 +71,18 @@ class OpenClaw:
         self.home = self.state_dir / "memdock"
         self.plugin_dir = self.home / "plugin"
         self.key_file = self.home / "key"
-        self._sections: dict[str, Any] = {}
 
     @cached_property
     def _written(self) -> dict[str, Any]:
-        try:
-            text = self.config_file.read_text("utf-8-sig") if self.config_file.exists() else ""
-            config = json5.loads(text.strip() or "{}")
-        except UnicodeDecodeError:
-            raise SetupError(f"{self.config_file} is not UTF-8 text; save it as UTF-8") from None
-        except (OSError, ValueError, RecursionError) as error:
-            raise SetupError(f"Cannot read {self.config_file}: {error}") from None
+        config = _read_config(self.config_file) if self.config_file.exists() else {}
         if not isinstance(config, dict):
             raise SetupError(f"{self.config_file} does not hold a JSON object")
         return config
 
     def setting(self, path: str) -> Any:
         """The value at a dotted path, or None."""
-        section, *names = path.split(".")
-        if section not in self._sections:
-            value = self._written.get(section)
-            if "$include" in self._written or '"$include"' in json.dumps(value):
-                found = self._run("config", "get", section, "--json")
-                value = None if found.returncode else json.loads(found.stdout)
-            self._sections[section] = value
-        value = self._sections[section]
-        for name in names:
+        value: Any = self._written
+        for name in path.split("."):
             value = value.get(name) if isinstance(value, dict) else None
         return value
 
