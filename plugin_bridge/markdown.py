@@ -21,10 +21,15 @@ MAX_YAML_CHARS = 65_536
 MAX_YAML_DEPTH = 16
 TITLE_CHARS = 200
 
-_OPENING = re.compile(r"\s*+---[ \t]*+\n(?=(?:[ \t]*+(?:#.*+)?\n)*+(?:---|[^\s:][^\n:]*+:))")
+# A rule opens front matter if a field follows at once, or further down the same paragraph.
+_OPENING = re.compile(
+    r"\s*+---[ \t]*+\n(?=(?:[ \t]*+(?:#.*+)?\n)*+"
+    r"(?:---|[ \t]*+[^\s:][^\n:]*+:|(?:(?!---).++\n)+?[ \t]*+[\w-]++:\s))"
+)
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*+$", re.MULTILINE)
 _SIMPLE_FIELD = re.compile(r"^[ \t]*+([\w-]++):[ \t]*+(\S.*+)", re.MULTILINE)
 _HEADING = re.compile(r"#{1,6}[ \t]++(.++)")
+_PRIVATE = {"visibility": "private|restricted|scope_agent", "private": "true|yes|on|1"}
 _TYPES = {name: name for name in get_args(WritableType)} | {
     # Co-Engram's kinds and Claude Code's types.
     **dict.fromkeys(("observation", "pattern", "procedure", "hypothesis"), "fact"),
@@ -69,8 +74,13 @@ class Note:
 
     @property
     def is_private(self) -> bool:
-        hidden = self.text("visibility").lower() in ("private", "restricted", "scope_agent")
-        return hidden or self.text("private").lower() in ("true", "yes")
+        """However it is capitalised or listed, and with a comment that broken YAML left in."""
+        lowered = Note({key.lower(): value for key, value in self.fields.items()}, "")
+        return any(
+            re.match(rf"(?i)(?:{words})\b", value)
+            for key, words in _PRIVATE.items()
+            for value in lowered.texts(key)
+        )
 
     def text(self, key: str) -> str:
         """A field with a single value, also from under `metadata`, or ""."""

@@ -76,29 +76,42 @@ def note_item(file: Path, memory: Memory, *part: object) -> Item:
     return Item(key_of(*place, str(file), *part), memory, twin)
 
 
-def read_sections(job: Job, file: Path, blank: Memory) -> Iterator[Item]:
+def read_sections(job: Job, file: Path, blank: Memory, *, index: bool = False) -> Iterator[Item]:
     """A file that an agent keeps adding to: a memory for each heading with text under it."""
     with job.reading(file):
         note = read_note(file)
         whole = note_memory(job, file, note, blank)
-        text = _ANNOTATION.sub("", _INDEX_LINE.sub("", whole.content))
-        starts = [0, *(found.start() for found in _HEADING_OR_CODE.finditer(text) if found[1])]
+        text = _ANNOTATION.sub("", _INDEX_LINE.sub("", whole.content) if index else whole.content)
         seen: Counter[str] = Counter()
-        for start, end in zip(starts, [*starts[1:], len(text)], strict=True):
-            part = Note({}, text[start:end].strip(), file.stem)
-            if part.body and not re.fullmatch(r"#+ .*", part.body):
-                seen[part.title] += 1
-                memory = replace(
-                    whole, content=part.body, title=part.title, memory_type=part.memory_type
-                )
-                yield note_item(file, memory, part.title, seen[part.title])
+        for above, body in _sections(text):
+            part = Note({}, body, file.stem)
+            title = ": ".join([*(Note({}, heading).title for heading in above), part.title])
+            content = "\n".join([*above, body])
+            seen[title] += 1
+            memory = replace(whole, content=content, title=title, memory_type=part.memory_type)
+            yield note_item(file, memory, title, seen[title])
+
+
+def _sections(text: str) -> Iterator[tuple[list[str], str]]:
+    """Each with the headings that it stands under, which say whom or what it is about."""
+    starts = [0, *(found.start() for found in _HEADING_OR_CODE.finditer(text) if found[1])]
+    headings: dict[int, str] = {}
+    for start, end in zip(starts, [*starts[1:], len(text)], strict=True):
+        body = text[start:end].strip()
+        heading = re.match(r"(#{1,6}) .{0,200}", body)
+        level = len(heading[1]) if heading else 0
+        headings = {at: line for at, line in headings.items() if 1 < at < level}
+        if body and not re.fullmatch(r"#+ .*", body):
+            yield list(headings.values()), body
+        if heading:
+            headings[level] = heading[0]
 
 
 def read_file(job: Job, file: Path) -> Iterator[Item]:
     if file.suffix.lower() not in MARKDOWN:
         yield from conversations.read_file(job, file)
     elif file.name == "MEMORY.md":
-        yield from read_sections(job, file, job.blank())
+        yield from read_sections(job, file, job.blank(), index=True)
     else:
         with job.reading(file):
             yield note_item(file, note_memory(job, file, read_note(file), job.blank()))

@@ -48,7 +48,12 @@ def undo(database: Database, run_id: str, *, dry_run: bool = False) -> tuple[int
             mark = update(receipts).where(receipts.c.key.in_([each.key for each in batch]))
             connection.execute(mark.values(undone=True))
             # What someone forgot before the undo stays forgotten.
-            gone = set(rows) - {None, *(memory.row for memory in live)}
+            with_source = select(revisions.c.memory_row).where(
+                revisions.c.memory_row.in_(rows),
+                revisions.c.run_id == run_id,
+                revisions.c.reason == "source changed",
+            )
+            gone = set(rows) - {None, *(m.row for m in live), *connection.scalars(with_source)}
             forgotten = mark.where(receipts.c.memory_row.in_(gone))
             connection.execute(forgotten.values(undone=False, run_id=None))
     with database.write() as connection:

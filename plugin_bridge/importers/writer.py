@@ -18,11 +18,12 @@ from memory_server.ledger import Database, Transaction
 from memory_server.ledger.rows import select_memories, to_memory
 from memory_server.ledger.tables.imports import import_receipts as receipts
 from memory_server.ledger.tables.imports import import_runs
-from memory_server.ledger.tables.memories import memories
+from memory_server.ledger.tables.memories import audiences, memories
 from memory_server.ledger.tables.tools import links
 from memory_server.records import Memory
 from memory_server.tools.links import link, link_key
 from plugin_bridge.importers.items import Entry, Item, Job, Link, Record, key_of
+from plugin_bridge.importers.twins import Twins
 
 REASON = "import"
 BATCH_ITEMS, BATCH_CHARS = 500, 1_000_000
@@ -141,8 +142,7 @@ class Writer:
     def _items(self, connection: Connection, batch: Sequence[Item]) -> None:
         items = {item.key: item for item in batch}
         held = self._held(connection, items)
-        alike = receipts.c.twin.in_({item.twin for item in batch} - {None})
-        twins = set(connection.scalars(select(receipts.c.twin).where(alike, ~receipts.c.undone)))
+        twins = Twins(connection, [i for i in batch if i.key not in held or held[i.key].undone])
         named = self._by_external_id(connection, [i.memory for i in batch if i.key not in held])
         self.counts["already there"] += len(batch) - len(items)
         new: list[tuple[Item, str]] = []
@@ -160,10 +160,10 @@ class Writer:
                 self._receipt_for(item, digest, namesake.row, None)
                 self.counts["already there"] += 1
                 continue
-            if item.twin in twins or (self.dry_run and self.job.tally.count(f"dry {key}") > 1):
+            if twins.hold(item) or (self.dry_run and self.job.tally.count(f"dry {key}") > 1):
                 self.counts["already there"] += 1
                 continue
-            twins.update(filter(None, [item.twin]))
+            twins.add(item)
             self._count_added(memory.namespace)
             if self._memory(connection, receipt):
                 self._follow(connection, item, digest, receipt)
@@ -245,10 +245,11 @@ class Writer:
 
     def _records(self, connection: Connection, batch: Sequence[Record]) -> None:
         ids = {r.line: str(r.values.get("id")) for r in batch if r.values.get("record") == "memory"}
-        held = self._held(connection, map(key_of, ids.values()))
+        keys = {record.line: _record_key(record.values) for record in batch}
+        held = self._held(connection, keys.values())
         fresh = []
         for record in batch:
-            receipt = held.get(key_of(ids.get(record.line)))
+            receipt = held.get(keys[record.line])
             if receipt and not receipt.undone:
                 self.counts["already there"] += 1
             elif old := self._memory(connection, receipt):
@@ -285,9 +286,26 @@ class Writer:
             self._receipt(key_of(memory.id), memory.tenant, memory.namespace, memory_row=memory.row)
         for table, row in loaded.rows:
             if table in _FOUND_BY and not row.get("memory_row"):
-                target = [table, {name: row[name] for name in _FOUND_BY[table]}]
-                place = row.get("tenant", ""), row.get("namespace", "")
-                self._receipt(key_of(target), *place, target=target)
+                target = _target(table, row)
+                self._receipt(key_of(target), *_place_of(connection, row), target=target)
+
+
+def _target(table: str, row: dict[str, Any]) -> list[Any]:
+    return [table, {name: row.get(name) for name in _FOUND_BY[table]}]
+
+
+def _record_key(values: dict[str, Any]) -> str:
+    """Of the receipt that keeps an export's record from returning once it is deleted."""
+    if (kind := values.get("record")) in ("document", "proposal"):
+        return key_of(_target(f"{kind}s", values))
+    return key_of(str(values.get("id"))) if kind == "memory" else ""
+
+
+def _place_of(connection: Connection, row: dict[str, Any]) -> Sequence[str]:
+    if "audience_id" not in row:
+        return row["tenant"], row["namespace"]
+    place = select(audiences.c.tenant, audiences.c.namespace).filter_by(id=row["audience_id"])
+    return connection.execute(place).one()
 
 
 def _same_message(one: Memory, other: Memory) -> bool:

@@ -1,10 +1,16 @@
 import json
 
 import pytest
+from sqlalchemy import delete, insert, select
 
+from memory_server.archive.export import export_lines
 from memory_server.errors import SetupError
-from plugin_bridge.importers import writer
-from tests.server import assistant, eventually, user
+from memory_server.ledger.tables.proposals import proposals
+from memory_server.ledger.tables.tools import documents
+from memory_server.proposals import Proposal, file_proposal
+from memory_server.records import Memory
+from plugin_bridge.importers import runs, writer
+from tests.server import Server, assistant, eventually, user
 
 TOKEN = "q7Zr2LmX9vB4nK8sT1wY6cH3jD5fG0pA2eU7iO9x"
 
@@ -87,3 +93,53 @@ def test_an_export_comes_back_whole_and_a_cut_one_is_noticed(place, server, tena
     assert "count" in place.run(place.write("all.jsonl", lines[0], *lines[2:]), status=1)
     with pytest.raises(SetupError, match="version"):
         place.run(place.write("all.jsonl", {"memdock_export": 99}))
+
+
+def test_the_same_words_under_another_title_are_another_note(place):
+    for name in ("ann.md", "bob.md", "copy/ann.md"):
+        place.write(name, "Allergic to nuts")
+    place.run()
+    (place.source / "bob.md").rename(place.source / "robert.md")
+    place.write("cy.md", "Allergic to cats")
+    place.run()
+    assert [memory.title for memory in place.memories()] == ["ann", "bob", "cy"]
+
+
+@pytest.fixture
+def export(place, tmp_path):
+    """Two memories, a summary of both, a proposal about one, and a document."""
+    (tmp_path / "other").mkdir()
+    ledger = Server(tmp_path / "other").ledger()
+    with ledger.write() as transaction:
+        one, two, summary = made = [Memory(content=text) for text in ("One", "Two", "Both")]
+        transaction.add(made)
+        transaction.derive(summary, [one.row, two.row])
+        about = {"source": "test", "key": "k", "title": "One?", "content": "One", "sources": [one]}
+        file_proposal(transaction, Proposal(audience_id=one.audience_id, **about))
+        named = {"id": "d", "collection": "notes", "doc_id": "a", "data": {"a": 1}}
+        placed = {"tenant": "default", "namespace": "default", "created_at": 1, "updated_at": 1.5}
+        transaction.connection.execute(insert(documents), named | placed)
+    yield place.write("all.jsonl", b"".join(export_lines(ledger.database)).decode())
+    ledger.database.close()
+
+
+def test_an_undone_export_comes_back_with_documents_and_summaries(place, export, monkeypatch):
+    def held():
+        read = place.ledger.database.read
+        return place.texts(), len(read(select(documents))), len(read(select(proposals)))
+
+    monkeypatch.setattr(runs, "_BATCH", 1)
+    place.undo(place.run(export))
+    assert held() == ([], 0, 0)
+    place.run(export)
+    assert "0 added" in place.run(export)
+    assert held() == (["One", "Two", "Both"], 1, 1)
+
+
+def test_a_repeated_export_brings_back_no_deleted_document_or_purged_proposal(place, export):
+    place.run(export)
+    with place.ledger.write() as transaction:
+        transaction.purge([place.memories()[0].row])
+        transaction.connection.execute(delete(documents))
+    assert "0 added" in place.run(export, status=1)  # it names what stood on the purged one
+    assert not any(place.ledger.database.read(select(table)) for table in (documents, proposals))

@@ -9,6 +9,7 @@ import pytest
 import zstandard
 from sqlalchemy import select
 
+from memory_server.errors import SetupError
 from memory_server.ledger.tables.tools import links
 from tests.server import assistant, user
 
@@ -134,3 +135,54 @@ def test_claude_code_gives_its_memories_alone(place):
     assert [(m.content, m.memory_type) for m in place.memories()] == [
         ("Use no mocks", "preference")
     ]
+
+
+def test_openclaw_settings_are_read_through_includes(place):
+    place.write("openclaw.json", {"commands": {"$include": "parts/a.json5", "ownerAllowFrom": []}})
+    place.write("parts/a.json5", "{$include: ['b.json5'], ownerAllowFrom: ['telegram:1']}")
+    included = place.write("parts/b.json5", {"ownerAllowFrom": ["telegram:2"]})
+    place.write("agents/main/sessions/s.jsonl", *(event(user(f"I am {n}"), n) for n in "123"))
+    place.run()
+    assert [m.namespace for m in place.memories()] == [*["default"] * 2, "default/user:telegram:3"]
+    place.write("parts/b.json5", {"$include": "a.json5"})
+    with pytest.raises(SetupError, match="includes itself"):
+        place.run()
+    included.unlink()
+    with pytest.raises(SetupError, match=r"Cannot read .*b\.json5"):
+        place.run()
+
+
+def test_assume_owner_takes_only_turns_that_name_nobody(place):
+    denied = user("Not the owner") | {"__openclaw": {"senderIsOwner": False}}
+    turns = event(user("No sender")), event(user("A stranger"), "2"), event(denied)
+    place.write("agents/main/sessions/s.jsonl", *turns)
+    place.run(place.source, "--assume-owner")
+    assert {memory.content: memory.namespace for memory in place.memories()} == {
+        "No sender": "default",
+        "A stranger": "default/user:telegram:2",
+        "Not the owner": "default/session:unattributed",
+    }
+
+
+def test_a_workspace_note_keeps_its_links_and_whom_a_section_is_about(place):
+    place.write("openclaw.json", {})
+    link, diet = "- [Kitchen](kitchen.md): the budget is 12,000", "### Diet\nNo nuts"
+    place.write("workspace/MEMORY.md", "# All", link, "## Ann", diet, "## Bob", diet)
+    place.run()
+    assert place.texts() == [f"# All\n{link}", f"## Ann\n{diet}", f"## Bob\n{diet}"]
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "Visibility: Private",
+        "visibility: [private]",
+        "  title: Pay\n  private: true",
+        "title Pay\nprivate: true",
+        "title: Pay: mine\nvisibility: private # not for the team",
+    ],
+)
+def test_a_note_marked_private_by_hand_stays_private(place, head):
+    place.write("pay.md", "---", head, "---", "I earn 90")
+    place.run()
+    assert [memory.visibility for memory in place.memories()] == ["scope_agent"]
