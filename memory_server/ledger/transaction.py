@@ -45,7 +45,7 @@ _ADVANCE = (
     update(audiences)
     .where(audiences.c.id == bindparam("audience"))
     .values(
-        head=bindparam("seq"),
+        head=func.coalesce(bindparam("seq", type_=audiences.c.head.type), audiences.c.head),
         memory_count=audiences.c.memory_count + bindparam("count"),
         char_count=audiences.c.char_count + bindparam("chars"),
     )
@@ -210,17 +210,23 @@ class Transaction:
         if self._revised:
             revised = update(audiences).where(audiences.c.id.in_(self._revised))
             self.connection.execute(revised.values(revision=audiences.c.revision + 1))
-        self._feed = [entry for entry in self._feed if entry[1].source != DIGEST]
         if not self._feed:
             return
         head = self.connection.execute(_HEAD).scalar_one()
-        entries, heads = [], {}
+        entries: list[dict[str, Any]] = []
+        heads: dict[int, int] = {}
         counts: Counter[int] = Counter()
         chars: Counter[int] = Counter()
-        for seq, (kind, memory) in enumerate(self._feed, head + 1):
+        for kind, memory in self._feed:
+            sign = 1 if kind == "store" else -1
+            counts[memory.audience_id] += sign
+            chars[memory.audience_id] += sign * len(memory.content)
+            if memory.source == DIGEST:  # listed and counted, but no store gets it
+                continue
+            heads[memory.audience_id] = self.seq = head + len(entries) + 1
             entries.append(
                 {
-                    "seq": seq,
+                    "seq": self.seq,
                     "batch": head + 1,
                     "audience_id": memory.audience_id,
                     "kind": kind,
@@ -230,15 +236,12 @@ class Transaction:
                     "options": self._options,
                 }
             )
-            sign = 1 if kind == "store" else -1
-            counts[memory.audience_id] += sign
-            chars[memory.audience_id] += sign * len(memory.content)
-            heads[memory.audience_id] = self.seq = seq
-        self.connection.execute(insert(changes), entries)
+        if entries:
+            self.connection.execute(insert(changes), entries)
         self.connection.execute(
             _ADVANCE,
             [
-                {"audience": key, "seq": seq, "count": counts[key], "chars": chars[key]}
-                for key, seq in heads.items()
+                {"audience": key, "seq": heads.get(key), "count": count, "chars": chars[key]}
+                for key, count in counts.items()
             ],
         )

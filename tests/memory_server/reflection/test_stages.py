@@ -217,12 +217,16 @@ def test_a_summary_cites_its_messages_and_goes_with_them(agent):
     assert summary["metadata"]["source_ids"] == ids
     assert "billing" in summary["content"] and len(summary["content"]) < len("".join(SESSION))
     assert agent.found("billing service cluster", top_k=10) == before
+
+    def counted():
+        listed = agent.server.call("GET", "/memories", headers=agent.headers)
+        stats = listed["stats"]
+        return {stats["total_documents"], stats["recent_7d_total"], len(listed["items"])}
+
+    assert counted() == {6}
     agent.forget(ids[2])
     assert agent.profile("/memories", type="summary") == []
-    assert (
-        agent.server.call("GET", "/memories", headers=agent.headers)["stats"]["total_documents"]
-        == 4
-    )
+    assert counted() == {4}
 
 
 def test_a_recurring_topic_is_proposed_until_it_is_dismissed(agent):
