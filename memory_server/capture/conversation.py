@@ -36,7 +36,6 @@ _SESSION_END = (
 _BY_EXTERNAL_ID = select_memories(
     memories.c.tenant == bindparam("tenant"),
     memories.c.namespace == bindparam("namespace"),
-    memories.c.external_id.is_not(None),
     memories.c.external_id.in_(bindparam("ids")),
 )
 

@@ -181,7 +181,6 @@ class Writer:
         statement = select_memories(
             memories.c.tenant == self.job.tenant,
             memories.c.namespace.in_({memory.namespace for memory in said}),
-            memories.c.external_id.is_not(None),
             memories.c.external_id.in_({memory.external_id for memory in said} - {None}),
         )
         return {

@@ -3,6 +3,8 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import select, text
 
+from memory_server.access import OWNER, Access
+from memory_server.capture.conversation import by_external_id
 from memory_server.errors import SetupError
 from memory_server.ledger import Database, Ledger
 from memory_server.ledger.tables import whole_schema
@@ -66,3 +68,16 @@ def test_what_was_derived_goes_and_returns_with_its_source(ledger):
         transaction.purge([source.row])
     assert ledger.by_rows(rows) == {}
     assert ledger.database.read(select(revisions)) == []
+
+
+def test_looking_up_callers_ids_does_not_read_the_whole_namespace(ledger):
+    with ledger.write() as transaction:
+        transaction.add([Memory(content="x", external_id=str(n)) for n in range(5000)])
+    said = [Memory(content="x", external_id=str(n)) for n in range(20)]
+    hundreds_of_steps = []
+    access = Access.resolve(ledger, OWNER)
+    with ledger.write() as transaction:
+        sqlite = transaction.connection.connection.driver_connection
+        sqlite.set_progress_handler(lambda: hundreds_of_steps.append(1), 100)
+        assert len(by_external_id(transaction, access, said)) == 20
+    assert len(hundreds_of_steps) < 50
