@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from memory_server.access import OWNER
-from memory_server.errors import MemdockError, SetupError
+from memory_server.errors import MemdockError, SetupError, Unavailable
 from memory_server.host import Host
 from memory_server.query import Query
 from memory_server.settings import Settings
@@ -89,8 +89,18 @@ class Trial:
                 raise store.feed.last_error([audience]) or Failed("store raised an error")
 
     def ask(self, query: str, **values: Any) -> Any:
-        self.settle()
-        return self.run("retrieve", query=query, fallback=False, **{"top_k": 5, **values})
+        """Ask again if another thread's write has put the store behind meanwhile."""
+        while True:
+            heads = self._heads()
+            self.settle()
+            try:
+                return self.run("retrieve", query=query, fallback=False, **{"top_k": 5, **values})
+            except Unavailable:
+                if self._heads() == heads:
+                    raise
+
+    def _heads(self) -> list[int]:
+        return [audience.head for audience in self.host.access(OWNER, self.namespace).audiences()]
 
     def holds(self, query: str, text: str, top_k: int = 5) -> bool:
         items = self.ask(query, top_k=top_k)["items"]

@@ -1,4 +1,8 @@
+from contextlib import closing
 from pathlib import Path
+
+from memory_server.authoring.conformance import Trial
+from memory_server.settings import Settings
 
 CLASSES = Path(__file__).parents[1] / "stores" / "classes.py"
 
@@ -33,3 +37,32 @@ def test_an_error_in_the_class_is_shown_with_its_line(new_server):
     shown = user.cli("check", path, check=False).stdout
     assert "NameError" in shown
     assert 'broken.py", line' in shown
+
+
+SLOW = """
+import time
+
+from baselines.bm25_memory import store
+
+
+class Slow(store.BM25Memory):
+    def store(self, memories):
+        time.sleep(0.15)
+        super().store(memories)
+"""
+
+
+def test_a_slow_store_is_not_blamed_for_other_threads_writes(tmp_path, cached_model):
+    (tmp_path / "slow.py").write_text(SLOW)
+    variables = {"MEMORY_DATA_DIR": tmp_path / "data", "MEMORY_STORE_MODULE": tmp_path / "slow.py"}
+    with closing(Trial(Settings.read({k: str(v) for k, v in variables.items()}))) as trial:
+        settle, interruptions = trial.settle, ["The kettle is blue"]
+
+        def settle_and_fall_behind():
+            settle()
+            if interruptions:
+                trial.run("store", messages=[{"content": interruptions.pop()}], wait=False)
+
+        trial.store("The kayak is in the shed")
+        trial.settle = settle_and_fall_behind
+        assert trial.holds("kayak", "The kayak is in the shed")
