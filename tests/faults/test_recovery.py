@@ -34,6 +34,19 @@ def test_sixty_four_clients_meet_no_error(new_server):
     load.verify()
 
 
+def test_writers_a_command_and_a_reindex_meet_no_lock(new_server):
+    server = new_server().start()
+    server.store("The heron nests by the mill")
+    with Load(server, clients=8).running() as load:
+        load.progress(100)
+        shutil.rmtree(server.data_dir / "index", ignore_errors=True)
+        server.cli("search", "heron")
+        load.progress(100)
+    assert set(load.statuses) == {200}
+    load.verify()
+    assert "by the mill" in server.cli("search", "heron").stdout
+
+
 def test_a_disk_that_takes_no_more_writes(new_server):
     server = new_server().start()
     unlimited = resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE)

@@ -69,3 +69,19 @@ def test_a_purge_that_meets_an_export_is_finished_by_repeating_it(new_server):
     server.cli("forget", "--purge", "m")
     assert server.files_holding("Quokka") == []
     assert server.http.post("/purge", json={"ids": ["m"]}).status_code == 404
+
+
+def test_deleted_text_stays_away_after_a_restart_and_from_an_export(new_server):
+    server = new_server(MEMORY_SHADOW_STORES="bm25_memory").start()
+    server.store(user("The Quokka ledger is in the attic", id="m"), "The attic kettle is blue")
+
+    def answers():
+        eventually(lambda: server.health()["backlog"] == 0)
+        asked = (server.retrieve("attic ledger", store=name) for name in (None, "bm25_memory"))
+        return [*map(str, asked), str(server.contents()), server.cli("export").stdout]
+
+    assert all("Quokka" in answer for answer in answers())
+    server.call("DELETE", "/memories/m")
+    after = answers()
+    server.restart()
+    assert all("kettle" in answer and "Quokka" not in answer for answer in after + answers())

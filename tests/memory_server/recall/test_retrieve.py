@@ -1,3 +1,4 @@
+import re
 from datetime import UTC, datetime
 
 from hypothesis import given, settings
@@ -24,6 +25,17 @@ def test_valid_at_gives_what_held_then(server, namespace):
         )
     found = server.found("where do I live", namespace=namespace, valid_at="2026-03-01")
     assert found == ["I live in Tartu"]
+    context = server.retrieve("where do I live", namespace=namespace)["memory_context"]
+    assert re.search(r"2026-06-10.*Porto.*2026-01-10.*Tartu", context, re.DOTALL)
+
+
+def test_the_assistants_echo_is_not_the_users_word(server, namespace):
+    for session in range(10):
+        said = user(f"Plan day {session}"), assistant("You drink oolong")
+        server.store(*said, namespace=namespace, session_id=session)
+    context = server.retrieve("What do I drink?", namespace=namespace)["memory_context"]
+    [line] = [line for line in context.splitlines() if "oolong" in line]
+    assert "assistant: You drink oolong" in line
 
 
 def test_the_question_comes_from_query_messages_or_prompt(server, namespace):
