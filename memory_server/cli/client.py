@@ -4,7 +4,6 @@ import json
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from http.client import HTTPConnection
 from typing import Any, Protocol
 
 from memory_server.environment import data_dir
@@ -24,6 +23,8 @@ class _Remote:
     """On http.client, which imports in a fraction of the time that a command takes."""
 
     def __init__(self, url: str, token: str) -> None:
+        from http.client import HTTPConnection
+
         self.url: str | None = url
         self._headers = {"X-API-Key": token, "Content-Type": "application/json"}
         self._connection = HTTPConnection(url.removeprefix("http://"))
