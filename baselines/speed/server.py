@@ -35,6 +35,12 @@ class Client:
 
     def call(self, path: str, body: Any = None, **headers: str) -> Any:
         method, content = ("GET", None) if body is None else ("POST", orjson.dumps(body))
+        return self._send(method, path, content, **headers)
+
+    def delete(self, memory_id: str) -> None:
+        self._send("DELETE", f"/memories/{memory_id}", None)
+
+    def _send(self, method: str, path: str, content: bytes | None, **headers: str) -> Any:
         self.connection.request(
             method, path, content, {"Content-Type": "application/json", **headers}
         )
