@@ -72,6 +72,8 @@ class Folder:
             raise NotADirectoryError(0, "A link or a file stands where the mirror needs a folder")
         target, draft = self.root / path, self.root / ".memdock-draft"
         target.parent.mkdir(parents=True, exist_ok=True)
+        if draft.is_dir():
+            self.set_aside(draft.name)
         draft.unlink(missing_ok=True)
         with draft.open("xb") as file:
             file.write(content)

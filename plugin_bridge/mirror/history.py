@@ -5,6 +5,7 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
 from plugin_bridge.mirror.entry import Entry, tombstone_path
+from plugin_bridge.mirror.folder import is_watched
 from plugin_bridge.mirror.git import Git, nul_separated
 from plugin_bridge.mirror.merging import entry_in, merge_files
 
@@ -44,6 +45,8 @@ class _Resolver:
                 self._one_removed(path, base, stages.get("2", stages.get("3", b"")), remover)
             else:
                 self.outcome.setdefault(path, None)
+        for path in sorted(self._removed_in(self.ours) & self._removed_in(self.theirs)):
+            self._both_removed(self.git.run("cat-file", "blob", f"{self.base}:{path}"))
         nothing = "0" * len(self.ours)
         lines = [f"{_ABSENT} {nothing}\t{path}" for path in self.outcome]
         for path, content in self.outcome.items():
@@ -58,6 +61,24 @@ class _Resolver:
         if merged is None:
             name = PurePosixPath(path)
             self.outcome[str(name.with_stem(f"{name.stem}.{self.ours[:8]}"))] = ours
+
+    def _removed_in(self, commit: str) -> set[str]:
+        options = ("--name-only", "--no-renames", "--diff-filter=D")
+        removed = self.git.records("diff", *options, self.base, commit, "--") if self.base else []
+        return set(filter(is_watched, removed))
+
+    def _both_removed(self, base: bytes) -> None:
+        """Git sees no conflict between a rename and a delete, or another rename."""
+        if not (was := entry_in(base)):
+            return
+        our_path, mine, ours = self._moved(was, self.ours)
+        their_path, yours, theirs = self._moved(was, self.theirs)
+        if not (mine and yours) or our_path == their_path:
+            return
+        if mine.deleted:
+            self._one_removed(their_path, base, theirs, self.ours)
+        else:
+            self._one_removed(our_path, base, ours, self.theirs)
 
     def _one_removed(self, path: str, base: bytes, edited: bytes, remover: str) -> None:
         """An edit of the text outweighs a delete, but not a purge, and it follows a rename."""

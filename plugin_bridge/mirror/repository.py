@@ -4,6 +4,7 @@ import shlex
 import sys
 from collections.abc import Collection
 from dataclasses import replace
+from pathlib import PurePosixPath
 
 from plugin_bridge.mirror.folder import Folder
 from plugin_bridge.mirror.git import Git, GitError, nul_separated
@@ -88,6 +89,12 @@ class Repository:
         """Check out a descendant. Returns the paths that changed, and local files set aside."""
         start = self.head() or self.git.line("mktree")
         changed = self.git.records("diff", "--name-only", "--no-renames", start, commit, "--")
+        for path in (each for each in changed if PurePosixPath(each).name.lower() == ".env"):
+            if self.git.ask("rev-parse", "--verify", "--quiet", f"{commit}:{path}"):
+                raise GitError(
+                    f"The remote adds or changes {path}, which Memdock would read as settings;"
+                    " have it removed there, or check it and pull by hand"
+                )
         in_the_way = self.unstaged().intersection(changed)
         aside = [self.folder.set_aside(path) for path in in_the_way if self.folder.stamp(path)]
         self.git.run("merge", "--quiet", "--ff-only", commit)

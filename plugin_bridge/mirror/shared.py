@@ -44,7 +44,11 @@ class SharedSet:
             chosen = self.ledger.find(select_memories(memories.c.row.in_(part), placed))
             found |= {memory.row: memory for memory in chosen}
             made = select(derivations).where(derivations.c.memory_row.in_(part))
-            for row, source in self.ledger.database.read(made):
+            sources = self.ledger.database.read(made)
+            # An export that is being imported gives a merge its sources later.
+            for row in {m.row for m in chosen if m.source == "merge"} - {row for row, _ in sources}:
+                del found[row]
+            for row, source in sources:
                 if row in found and (found[row].source != "merge" or not self.among([source])):
                     del found[row]
         return found
