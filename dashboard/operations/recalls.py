@@ -9,7 +9,7 @@ from dashboard.operations.common import Scoped, line
 from dashboard.recall_log import PER_NAMESPACE, PROMPT_CHARS, Entry, log_of
 from memory_server.access import Access, Caller
 from memory_server.host import Host
-from memory_server.ledger.tables.memories import changes, memories
+from memory_server.ledger.tables.memories import changes, memories, revisions
 from memory_server.operation import operation
 from memory_server.records import iso_time
 from memory_server.tools.shapes import Json
@@ -30,7 +30,8 @@ def recent_recalls(host: Host, caller: Caller, request: RecallsRequest) -> Json:
     entries = [entry for entry in logged if _may_see(access, entry, readable)]
     shown = entries[: request.limit]
     live = host.ledger.by_rows({row for entry in shown for row, _, _ in entry.given})
-    prompts = _prompts(host, shown, readable)
+    every = {audience.id for audience in host.ledger.audiences(access.tenant, access.namespace)}
+    prompts = _prompts(host, shown, every if _oversees(access) else readable)
     times = sorted(entry.seconds * 1000 for entry in entries)
     recalls = [
         {
@@ -58,28 +59,41 @@ def recent_recalls(host: Host, caller: Caller, request: RecallsRequest) -> Json:
 def _may_see(access: Access, entry: Entry, readable: set[int]) -> bool:
     """An agent sees its own. The tenant sees all but those that gave a private memory."""
     own = access.agent_id is not None and entry.agent_id == access.agent_id
-    oversees = access.agent_id is None and access.sees_deleted
-    return (own or oversees) and entry.audience_ids <= readable
+    return (own or _oversees(access)) and entry.audience_ids <= readable
 
 
-def _prompts(host: Host, entries: Sequence[Entry], readable: set[int]) -> list[str | None]:
+def _oversees(access: Access) -> bool:
+    return access.agent_id is None and access.sees_deleted
+
+
+def _prompts(host: Host, entries: Sequence[Entry], audience_ids: set[int]) -> list[str | None]:
     """A prompt is often stored as a message next. Forgetting that withholds the prompt too, as
     does any purge, after which there is nothing left to compare it with."""
     if not entries:
         return []
     deleted = memories.c.row.is_(None) | memories.c.deleted_at.is_not(None)
+    earlier = revisions.c.before["content"].as_string()
+    wordings = (func.substr(each, 1, PROMPT_CHARS) for each in (memories.c.content, earlier))
     gone = host.database.read(
-        select(changes.c.seq, func.substr(memories.c.content, 1, PROMPT_CHARS))
+        select(changes.c.seq, *wordings)
         .outerjoin(memories, memories.c.row == changes.c.row)
-        .where(changes.c.audience_id.in_(readable), changes.c.kind == "forget", deleted)
+        .outerjoin(revisions, (revisions.c.memory_row == changes.c.row) & earlier.is_not(None))
+        .where(changes.c.audience_id.in_(audience_ids), changes.c.kind == "forget", deleted)
         .where(changes.c.seq > min(entry.head for entry in entries))
+        .order_by(changes.c.seq.desc())
         .limit(_MOST_FORGETS)
     )
+    unread_up_to = gone[-1].seq if len(gone) == _MOST_FORGETS else 0
 
     def withheld(entry: Entry) -> bool:
-        return len(gone) == _MOST_FORGETS or any(
-            seq > entry.head and (text is None or text in entry.prompt or entry.prompt in text)
-            for seq, text in gone
+        return entry.head < unread_up_to or any(
+            text is None or _repeats(entry.prompt, text) or _repeats(entry.prompt, before)
+            for seq, text, before in gone
+            if seq > entry.head
         )
 
     return [None if withheld(entry) else entry.prompt for entry in entries]
+
+
+def _repeats(prompt: str, text: str | None) -> bool:
+    return text is not None and (text in prompt or prompt in text)

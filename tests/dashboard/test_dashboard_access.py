@@ -3,6 +3,8 @@ import re
 import httpx2
 import pytest
 
+from memory_server.ledger.rows import select_memories
+from memory_server.ledger.tables.memories import memories
 from tests.server import eventually
 from tests.tenants import Client
 
@@ -121,6 +123,32 @@ def test_forgetting_and_erasing_reach_the_log(server, tenant):
     run(tenant, "purge", everything=True, namespace="default")
     tenant.write("The namespace is in use again.")
     assert prompts(tenant) == []
+
+
+def test_a_prompt_goes_with_a_private_or_reworded_memory(tenant):
+    ann = tenant.agent("ann", trust_level=3)
+    tenant.write("The office opens at nine.")
+    private, reworded = "My diary is in the attic.", "My locker is number 88."
+    for said in (private, reworded):
+        ask(ann, said)
+    ids = [ann.write(private, visibility="scope_agent"), ann.write(reworded)]
+    ann.tool("manage", op="update", memory_id=ids[1], content="I have a locker somewhere.")
+    assert prompts(tenant) == [reworded, private]
+    for memory_id in ids:
+        run(ann, "forget", id=memory_id)
+    assert prompts(tenant) == [None, None]
+
+
+def test_much_forgetting_spares_later_prompts(server, tenant):
+    texts = [f"Parcel {number} has come." for number in range(500)]
+    ids = server.store(*texts, headers=tenant.headers, wait=False)["ids"]
+    ask(tenant, texts[0])
+    ledger = server.ledger()
+    with ledger.write() as transaction:
+        for memory in transaction.find(select_memories(memories.c.id.in_(ids))):
+            transaction.delete(memory)
+    ask(tenant, "When does the office open?")
+    assert prompts(tenant) == ["When does the office open?", None]
 
 
 def test_filters_narrow_a_list_and_a_search(server, namespace):
