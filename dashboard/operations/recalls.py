@@ -19,6 +19,7 @@ _MOST_FORGETS = 500
 
 class RecallsRequest(Scoped):
     limit: int = Field(20, ge=0, le=PER_NAMESPACE)
+    offset: int = Field(0, ge=0)
 
 
 @operation()
@@ -28,7 +29,7 @@ def recent_recalls(host: Host, caller: Caller, request: RecallsRequest) -> Json:
     readable = {audience.id for audience in access.audiences()}
     logged = log_of(host).of(access.tenant, access.namespace) if readable else []
     entries = [entry for entry in logged if _may_see(access, entry, readable)]
-    shown = entries[: request.limit]
+    shown = entries[request.offset :][: request.limit]
     live = host.ledger.by_rows({row for entry in shown for row, _, _ in entry.given})
     every = {audience.id for audience in host.ledger.audiences(access.tenant, access.namespace)}
     prompts = _prompts(host, shown, every if _oversees(access) else readable)

@@ -1,6 +1,8 @@
 from dashboard.web.visit import Visit, page
 from memory_server.tools.shapes import Json
 
+PAGE_SIZE = 20
+
 # The default ranker has dozens of signals. These are named in words, and the rest fold away.
 MAIN_SIGNALS = {
     "bm25": "Keywords",
@@ -16,9 +18,12 @@ def recall(visit: Visit) -> Json:
     if prompt := query.get("q"):
         options = {"top_k": query.get("k"), "store": query.get("store"), "explain": True}
         answer = visit.run("retrieve", query=prompt, **options)
+    skipped = visit.skipped(PAGE_SIZE)
+    log = visit.run("recent_recalls", limit=PAGE_SIZE, offset=skipped)
     return {
         "answer": answer,
-        "log": visit.run("recent_recalls"),
+        "log": log,
+        "more": log["count"] > skipped + PAGE_SIZE,
         "stores": [store.name for store in visit.host.stores],
         "main_signals": MAIN_SIGNALS,
     }

@@ -64,11 +64,11 @@ class Visit:
         rest = every[self.skipped(page_size) :]
         return {"shown": rest[:page_size], "more": len(rest) > page_size}
 
-    def url(self, path: str, **parameters: str | int | None) -> str:
+    def url(self, path: str, /, **parameters: str | int | None) -> str:
         kept: Parameters = {"ns": self.namespace, "as": self.agent_id, **parameters}
         return f"{path}?{urlencode({name: value for name, value in kept.items() if value})}"
 
-    def here(self, **changes: str | int | None) -> str:
+    def here(self, /, **changes: str | int | None) -> str:
         return self.url(self.path, **{**self.query, **changes})
 
 

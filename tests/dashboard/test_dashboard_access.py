@@ -151,6 +151,16 @@ def test_much_forgetting_spares_later_prompts(server, tenant):
     assert prompts(tenant) == ["When does the office open?", None]
 
 
+def test_older_recalls_are_on_later_pages(server, namespace):
+    server.store("The office opens at nine.", namespace=namespace)
+    for number in range(21):
+        server.retrieve(f"prompt-{number}", namespace=namespace)
+    url = f"/ui/recall?ns={namespace}&path=stray&self=stray"
+    first, second = (server.http.get(f"{url}&page={page}").text for page in (1, 2))
+    assert 'rel="next"' in first and "prompt-0" not in first
+    assert 'rel="next"' not in second and "prompt-0" in second
+
+
 def test_filters_narrow_a_list_and_a_search(server, namespace):
     for day, text in (("2024-03-01", "I planted tomatoes."), ("2024-06-01", "I picked tomatoes.")):
         server.store(
