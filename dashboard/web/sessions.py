@@ -24,8 +24,10 @@ def signed_in(request: Request) -> Caller | None:
 
 def visitor(request: Request) -> tuple[Caller, bool]:
     """The caller, and whether by a cookie."""
-    caller = signed_in(request)
-    return (caller, True) if caller else (caller_of(request), False)
+    if caller := signed_in(request):
+        request.app.state.gate.count_request(caller)
+        return caller, True
+    return caller_of(request), False
 
 
 def by_key(request: Request, form: Mapping[str, str]) -> Response:
@@ -35,21 +37,29 @@ def by_key(request: Request, form: Mapping[str, str]) -> Response:
 
 
 def by_link(request: Request, query: Mapping[str, str]) -> Response:
-    caller = sign_in.spend(request.app.state.host, query.get("token", ""), once=True)
-    if not (caller := caller or signed_in(request)):
-        raise Unauthorized("This link was used or has expired")
     namespace = query.get("ns")
-    return _start(request, caller, "/?" + urlencode({"ns": namespace}) if namespace else "/")
+    path = "/?" + urlencode({"ns": namespace}) if namespace else "/"
+    if caller := sign_in.spend(request.app.state.host, query.get("token", ""), once=True):
+        return _start(request, caller, path)
+    if not signed_in(request):
+        raise Unauthorized("This link was used or has expired")
+    return RedirectResponse(path, 303)
 
 
 def sign_out(request: Request, _form: Mapping[str, str]) -> Response:
-    sign_in.spend(request.app.state.host, request.cookies.get(_cookie(request), ""), once=False)
+    _end(request)
     response = RedirectResponse("/", 303)
     response.delete_cookie(_cookie(request))
     return response
 
 
+def _end(request: Request) -> None:
+    if token := request.cookies.get(_cookie(request)):
+        sign_in.spend(request.app.state.host, token, once=False)
+
+
 def _start(request: Request, caller: Caller, path: str) -> Response:
+    _end(request)
     headers = request.headers
     response = RedirectResponse(path, 303)
     response.set_cookie(

@@ -75,8 +75,7 @@ class Gate:
 
     def admit(self, headers: Mapping[str, str], peer: str | None) -> Caller:
         caller = self._identify(headers, peer)
-        if caller.key_id:
-            self._rate.count(caller.key_id)
+        self.count_request(caller)
         caller = for_tenant(caller, unquote(headers.get("x-memdock-tenant", "")))
         namespace = unquote(headers.get("x-memdock-namespace", ""))
         if not namespace:
@@ -84,6 +83,10 @@ class Gate:
         if caller.namespace not in (None, namespace):
             raise Forbidden("This key is tied to another namespace")
         return replace(caller, namespace=namespace)
+
+    def count_request(self, caller: Caller) -> None:
+        if caller.key_id:
+            self._rate.count(caller.key_id)
 
     def _identify(self, headers: Mapping[str, str], peer: str | None) -> Caller:
         key = presented_key(headers)

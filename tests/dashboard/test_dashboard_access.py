@@ -32,7 +32,7 @@ def ask(client, query):
 
 
 def test_a_cookie_opens_only_pages_and_ends_with_its_key(new_server):
-    server = new_server(MEMORY_AUTH="required").start()
+    server = new_server(MEMORY_AUTH="required", MEMORY_REQUESTS_PER_MINUTE="10").start()
     made = Client(server, server.owner_token).request("POST", "/keys", {}).json()
     key, browser = made["raw_key"], visitor(server)
     assert browser.get("/").status_code == 401
@@ -47,6 +47,8 @@ def test_a_cookie_opens_only_pages_and_ends_with_its_key(new_server):
     assert browser.get("/").status_code == 200
     assert browser.get("/memories").status_code == 401
     assert Client(server, token).request("GET", "/memories").status_code == 401
+
+    assert any(browser.get("/ui/review").status_code == 429 for _ in range(21))
 
     server.cli("keys", "revoke", key[:12])
     assert browser.get("/").status_code == 401
@@ -159,6 +161,17 @@ def test_older_recalls_are_on_later_pages(server, namespace):
     first, second = (server.http.get(f"{url}&page={page}").text for page in (1, 2))
     assert 'rel="next"' in first and "prompt-0" not in first
     assert 'rel="next"' not in second and "prompt-0" in second
+
+
+def test_a_browser_has_one_session_which_no_spent_link_renews(server, tenant):
+    browser, copy = visitor(server, tenant.key), visitor(server)
+    spent = browser.get("/ui/enter?token=spent")
+    assert spent.status_code == 303 and "set-cookie" not in spent.headers
+    copy.cookies = browser.cookies
+    assert copy.get("/").status_code == 200
+    browser.get(run(tenant, "sign_in_link")["path"])
+    assert tenant.name in browser.get("/").text
+    assert tenant.name not in copy.get("/").text
 
 
 def test_filters_narrow_a_list_and_a_search(server, namespace):
