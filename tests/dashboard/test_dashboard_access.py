@@ -5,6 +5,7 @@ import pytest
 
 from memory_server.ledger.rows import select_memories
 from memory_server.ledger.tables.memories import memories
+from tests.reflecting import SESSION
 from tests.server import eventually
 from tests.tenants import Client
 
@@ -172,6 +173,16 @@ def test_a_browser_has_one_session_which_no_spent_link_renews(server, tenant):
     browser.get(run(tenant, "sign_in_link")["path"])
     assert tenant.name in browser.get("/").text
     assert tenant.name not in copy.get("/").text
+
+
+def test_a_data_set_leaves_out_digests(server, tenant):
+    said = server.store(*SESSION, session_id="chat", headers=tenant.headers)["ids"]
+    run(tenant, "reflect", wait_seconds=30)
+    [digest] = run(tenant, "browse_memories", memory_type="summary")["memories"]
+    run(tenant, "compare_mark", question="What moved?", memory_ids=[said[0], digest["id"]])
+    *messages, question = run(tenant, "compare_data_set")
+    assert [message["id"] for message in messages] == said
+    assert question["evidence"] == said[:1]
 
 
 def test_filters_narrow_a_list_and_a_search(server, namespace):
