@@ -88,6 +88,7 @@ def test_pages_keep_the_access_rules(server, tenant):
         assert "in the attic" not in as_bob.get(path).text
     assert as_bob.get(f"/ui/memory?id={private}").status_code == 404
     assert as_bob.get("/ui/fleet/audit").status_code == 403
+    assert "/ui/fleet/documents" in as_bob.get("/ui/fleet").text
     assert as_bob.post(f"/ui/memory?id={shared}", data={"action": "forget"}).status_code == 403
     assert as_bob.get("/ui/compare/report?name=bench-results").status_code == 404
 
