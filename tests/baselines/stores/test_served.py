@@ -6,6 +6,7 @@ import pytest
 from dotenv import dotenv_values
 
 from memory_server.authoring.conformance import check_store
+from memory_server.embedding.model import EmbeddingSettings
 from memory_server.host import Host
 from memory_server.settings import Settings
 from tests.scripted_llm import Status
@@ -26,6 +27,12 @@ def test_env_files_work_as_they_are_and_uncommented(name, tmp_path, caplog):
         assert host.stores.active.name == name
         assert (host.llm is None) == (version == text)
     assert "not a Memdock setting" not in caplog.text
+
+
+def test_the_default_stores_env_file_names_each_embedding_setting():
+    text = (ENV_FILES / "hybrid_memory.env").read_text()
+    for field in EmbeddingSettings.model_fields:
+        assert f"{EmbeddingSettings.prefix}{field.upper()}" in text
 
 
 @pytest.mark.parametrize("name", NAMES)
