@@ -72,6 +72,8 @@ CHANGES_OF_STATE = {
     "住": "搬",
     "工作": "入职 跳槽 上班",
 }
+# "Who am I?" has only stop words, and looks for these.
+NAME_WORDS = ("name", "叫", "名字")
 
 FIRST_PERSON = _words("i my me mine myself we our us 我 咱 я мой моя мне меня")
 SECOND_PERSON = _words("you your yours 你 您 ты вы")
@@ -98,6 +100,12 @@ postponed renamed quit stopped sold new instead actually correction joined raise
 OWN_CHANGES = _words("""
 move relocate switch change replace upgrade rename quit stop sell join start leave left
 我搬 我换 我改 我跳 我辞 我戒
+""")
+# As a statement's first keyword, these show that it is about someone else.
+OTHER_PEOPLE = _words("""
+mother father parents sister brother son daughter child wife husband partner girlfriend boyfriend
+aunt uncle cousin grandmother grandfather grandma grandpa friend neighbour neighbor colleague
+我妈 我爸 我姐 我妹 我哥 我弟 我女
 """)
 ACKNOWLEDGEMENTS = _words("""
 thanks thank ok okay yeah yes sure hmm wow that sounds got great cool no 好 谢 嗯 对 是 哇

@@ -48,6 +48,8 @@ ASKS = re.compile(
     r"(wh(at|ich|en|ere|o|y)|did)\b(?! (s )?(is )?(up|going on)$)|how (was|did|much)\b"
     r"|(problem|night|day|today|tomorrow|talk|luck)$"
 )
+ASKS_WHO = re.compile(r"[Ww]h(o|ere)(['’]s| is| was) [A-Z][a-z]")  # "Who is Will?"
+ASKS_OWN_NAME = re.compile(r"^who am i\W*$|\bwho i am\W*$|我是谁")
 _FRAMING = frozenset(map(word_term, lexicon.FRAMING))
 _RELATED = {
     word_term(state): [word_term(word) for word in changes.split()]
@@ -84,7 +86,8 @@ def read_question(
     known = frozenset().union(*(shard.speakers for shard in shards))
     if _is_small_talk(words, known):
         return None
-    emphasis, optional = _weighted_terms(words)
+    implied = lexicon.NAME_WORDS if ASKS_OWN_NAME.search(lowered) else ()
+    emphasis, optional = _weighted_terms([*words, *implied])
     if len(text) > EMBEDDED_CHARS:  # what is asked stands at either end, and pasted matter between
         ends = _weighted_terms(split_words(_ends(text, EMBEDDED_CHARS // 2)))[0]
         emphasis = {term: weight * MIDDLE for term, weight in emphasis.items()} | ends
@@ -100,7 +103,8 @@ def read_question(
     if speakers:
         emphasis |= {term: SPEAKER for term in _name_pieces(words, speakers) if term in emphasis}
     if not emphasis:  # only stop words, as in "The Who": its exact wording can still match
-        if len(words) < 2 or "?" in text or not lexicon.SECOND_PERSON.isdisjoint(words):
+        idle = len(words) < 2 or "?" in text or not lexicon.SECOND_PERSON.isdisjoint(words)
+        if idle and not ASKS_WHO.match(text.strip()):
             return None
         emphasis = {NO_TERM: 1}
 

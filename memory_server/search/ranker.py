@@ -17,6 +17,7 @@ from memory_server.search.shard import Shard
 from memory_server.search.signals import Signals, mode_of, question_signals, signals, topic_signals
 
 SCORE_DECAY = 8  # a result's score falls by 1/e for each 8 that it is behind the best
+DOUBT = 1  # log-odds of benefit to a doubtful prompt: a missed memory costs more than a spare one
 
 
 class Stopwatch:
@@ -95,7 +96,7 @@ def read_candidates(
 def judge(reading: Reading, model: Model) -> list[Match]:
     evidence, found = reading.evidence, reading.signals
     exact = (evidence["wording"] == reading.question.wording).any()
-    if not (exact or reading.plainly_on_topic() or model.on_topic(reading.topic) > 0):
+    if not (exact or reading.plainly_on_topic() or model.on_topic(reading.topic) > -DOUBT):
         return []
     merit = model.network(reading.inputs(model.network.inputs))
     chosen = select(reading.question, reading.shards, evidence, found, merit)

@@ -8,7 +8,7 @@ import numpy as np
 
 from memory_server.search.arrays import Array
 from memory_server.search.evidence import BEFORE, Evidence
-from memory_server.search.lexicon import OWN_CHANGES, PLEASANTRIES
+from memory_server.search.lexicon import CHANGES_OF_STATE, OTHER_PEOPLE, OWN_CHANGES, PLEASANTRIES
 from memory_server.search.question import Question
 from memory_server.search.shard import Shard
 from memory_server.search.signals import Signals
@@ -27,6 +27,8 @@ SHORT_STATEMENT = 2.1  # by the trait `size`: about 70 bytes
 SAME_FRAME = 0.33  # the share of terms in common
 _FILLER = frozenset(map(word_term, PLEASANTRIES))
 _OWN_CHANGES = frozenset(map(word_term, OWN_CHANGES))
+_OTHER_PEOPLE = frozenset(map(word_term, OTHER_PEOPLE))
+_STATES = frozenset(map(word_term, CHANGES_OF_STATE))
 
 
 @dataclass(slots=True)
@@ -57,7 +59,7 @@ def select(
 
     results = _without_copies(question, shards, evidence, found, merit, order)
     if not (question.periods or question.intents["about_past"] or exact.any()):
-        _newer_first(results, shards, evidence, found)
+        _newer_first(question, results, shards, evidence, found)
     return [(result.index, result.merit) for result in results[: question.query.top_k]]
 
 
@@ -123,7 +125,11 @@ def _without_copies(
 
 
 def _newer_first(
-    results: list[Result], shards: Sequence[Shard], evidence: Evidence, found: Signals
+    question: Question,
+    results: list[Result],
+    shards: Sequence[Shard],
+    evidence: Evidence,
+    found: Signals,
 ) -> None:
     """Move a statement ahead of an older one that it seems to replace. Both stay."""
     leading = results[:CONTESTED]
@@ -146,6 +152,7 @@ def _newer_first(
         if announces[new]:
             related = match[new] >= 0.3 * match[old] and (cosine is None or cosine >= 0.25)
             own = newer.subject in _OWN_CHANGES  # "I moved", and not "My son moved"
+            own = own and not _about_another(older, question)
             continues = (own or newer.subject in older.terms) and not announces[old]
             return related and (same_subject or continues)
         same_frame = _overlap(newer.terms, older.terms) >= SAME_FRAME  # "The standup is at ten"
@@ -157,6 +164,13 @@ def _newer_first(
     merits = [result.merit for result in leading]
     for place, at in enumerate(order):
         results[place] = replace(leading[at], merit=merits[place])
+
+
+def _about_another(result: Result, question: Question) -> bool:
+    """As "My sister lives in Bergen" is, or "Anna works at Acme" when Anna is asked about."""
+    named = result.subject in question.terms and not question.intents["about_self"]
+    has_state = result.subject not in _STATES and not _STATES.isdisjoint(result.terms)
+    return result.subject in _OTHER_PEOPLE or (named and has_state and not question.speakers)
 
 
 def _likeness(

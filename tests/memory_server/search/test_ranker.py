@@ -58,6 +58,13 @@ def test_small_talk_and_other_topics_get_nothing(either):
     assert either.find("when do I prune roses?")[0] == "Prune the roses before the frost"
 
 
+def test_a_doubtful_prompt_gets_the_memory(indexed):
+    notes = ("My bicycle has a flat tyre", "I am vegetarian", "We use pnpm in this repository")
+    indexed.write(*notes, *GARDEN[:8])
+    assert indexed.find("suggest a dinner")[:1] == ["I am vegetarian"]
+    assert indexed.find("explain TCP slow start") == []
+
+
 def test_a_question_in_everyday_words_is_not_small_talk(either):
     either.write("The problem was a loose cable", role="user", speaker="Ada")
     assert either.find("What was the problem?") == ["The problem was a loose cable"]
@@ -95,6 +102,38 @@ def test_a_text_of_stop_words_is_found_by_its_wording(either):
 def test_a_change_for_someone_else_replaces_nothing(either):
     either.write("My son plays the drums", "My daughter now plays the cello")
     assert either.find("What does my son play?")[0] == "My son plays the drums"
+
+
+@pytest.mark.parametrize(
+    "theirs, mine, query",
+    [
+        ("My sister lives in Bergen", "I moved to Lyon", "Where does my sister live?"),
+        ("Anna lives in Bergen", "I moved to Lyon", "Where does Anna live?"),
+        ("我姐姐住在北京", "我搬到上海了", "我姐姐住在哪里？"),
+    ],
+)
+def test_my_own_change_replaces_nothing_about_another_person(either, theirs, mine, query):
+    either.write("I live in Oslo", theirs, mine)
+    assert either.find(query)[0] == theirs
+
+
+@pytest.mark.parametrize(
+    "query, name",
+    [
+        ("Who am I?", "My name is Priya"),
+        ("Do you know who I am?", "My name is Priya"),
+        ("我是谁？", "我叫李雷"),
+    ],
+)
+def test_who_am_i_finds_the_name(either, query, name):
+    either.write(name, *GARDEN[:4])
+    assert either.find(query)[:1] == [name]
+
+
+def test_a_name_that_is_also_a_stop_word_is_found_by_meaning(indexed):
+    indexed.write("Will is my manager", *GARDEN[:4])
+    assert indexed.find("Who is Will?")[:1] == ["Will is my manager"]
+    assert indexed.find("Who is it?") == []
 
 
 def test_a_question_asked_before_does_not_beat_its_answer(either):
