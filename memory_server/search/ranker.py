@@ -96,7 +96,9 @@ def read_candidates(
 def judge(reading: Reading, model: Model) -> list[Match]:
     evidence, found = reading.evidence, reading.signals
     exact = (evidence["wording"] == reading.question.wording).any()
-    if not (exact or reading.plainly_on_topic() or model.on_topic(reading.topic) > -DOUBT):
+    one_word = reading.question.bare and len(reading.question.terms) == 1
+    doubt = 0 if one_word else DOUBT
+    if not (exact or reading.plainly_on_topic() or model.on_topic(reading.topic) > -doubt):
         return []
     merit = model.network(reading.inputs(model.network.inputs))
     chosen = select(reading.question, reading.shards, evidence, found, merit)
