@@ -8,6 +8,8 @@ from baselines.bench.bootstrap import Estimate
 from baselines.bench.results import Figures, Results, Row
 from baselines.bench.scoring import IN_BUDGET
 
+FITTED_ON = ("LoCoMo", "BEAM")
+
 
 @dataclass(frozen=True)
 class Cell:
@@ -50,6 +52,13 @@ def build_tables(results: Results) -> list[Table]:
 def notes(results: Results) -> list[str]:
     """What a reader of any table has to know."""
     lines = [f"Brackets hold 95% bootstrap intervals (seed {results.seed})."]
+    name, split = results.data["name"], results.data["split"]
+    ours = any(row.name == "hybrid_memory" for row in results.rows)
+    if ours and name in FITTED_ON and split != "report":
+        lines.append(
+            f"hybrid_memory was fitted on the first half of {name}, which these figures draw on, "
+            "so they favour it. The report split (--split report) gives a fair comparison."
+        )
     if any("no-llm" in (row.mode or "") for row in results.rows):
         lines.append(
             "no-llm: the store ran without its LLM steps, so this is not its paper's method."

@@ -157,3 +157,12 @@ def test_no_message_takes_its_time_from_the_clock(tmp_path):
     path.write_text("\n".join(map(json.dumps, [*lines, {"question": "?"}])))
     [chat] = load(path).conversations
     assert [message.timestamp.year for message in chat.messages] == [2025, 1970, 1970]
+
+
+@pytest.mark.parametrize(("split", "flagged"), [("all", True), ("report", False)])
+def test_a_table_says_when_the_ranker_was_fitted_on_its_data(new_server, split, flagged):
+    home = new_server()
+    path = write(home.folder / "any.json", [locomo_sample("a"), locomo_sample("b")])
+    home.cli("bench", path, "--stores", "hybrid_memory", "--split", split, "--cache", "cache")
+    table = (home.folder / "bench-results/results.tex").read_text()
+    assert ("was fitted on the first half of LoCoMo" in table) == flagged
