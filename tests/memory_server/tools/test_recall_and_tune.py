@@ -80,8 +80,9 @@ def test_tuning_merges_persists_and_is_the_agents_own(tenant, ada):
 
 
 def test_min_similarity_drops_weak_matches(ada):
-    query = "The red tractor needs a new clutch"
-    exact, weak = ada.write(query), ada.write("We borrowed the neighbour's tractor for the hay")
+    query = "What does the red tractor need?"
+    exact = ada.write("The red tractor needs a new clutch")
+    weak = ada.write("We borrowed the neighbour's tractor for the hay")
     before = scores(ada, query)
     assert list(before) == [exact, weak]
     ada.tool("tune", min_similarity=min(max(before[weak] + 0.01, 0.1), 0.9))
