@@ -14,6 +14,7 @@ class Query:
     session_id: str | None = None
     explain: bool = False
     without_rows: Collection[int] = ()  # for the host index: rank as if these were not there
+    head: int | None = None  # for the host index: the last change that it has to know of
 
 
 @dataclass(slots=True)

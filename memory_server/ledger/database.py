@@ -12,6 +12,7 @@ from memory_server.errors import SetupError, Unavailable
 from memory_server.ledger.engines import postgres_engines, sqlite_engines
 
 MIGRATIONS = Path(__file__).parent / "migrations"
+_KEPT_READY = 4  # readers; going through the pool costs as much as a quick query
 
 
 class Database:
@@ -24,19 +25,32 @@ class Database:
         self.engine = self._engines.transactional
         self._writer = threading.Lock()
         self._claims = ExitStack()
+        self._ready: list[Connection] = []
         self._migrate()
 
     def read(
         self, statement: Executable, values: Mapping[str, Any] | None = None
     ) -> Sequence[Row[*tuple[Any, ...]]]:
-        def attempt() -> Sequence[Row[*tuple[Any, ...]]]:
-            with self._engines.reader.connect() as connection:
-                return connection.execute(statement, values).all()
+        def attempt(connection: Connection) -> Sequence[Row[*tuple[Any, ...]]]:
+            try:
+                rows = connection.execute(statement, values).all()
+            except BaseException:
+                connection.close()
+                raise
+            if len(self._ready) < _KEPT_READY:
+                self._ready.append(connection)
+            else:
+                connection.close()
+            return rows
 
         try:
-            return attempt()
-        except Unavailable:  # the pooled connection may date from before a restart
-            return attempt()
+            ready = self._ready.pop()
+        except IndexError:
+            ready = self._engines.reader.connect()
+        try:
+            return attempt(ready)
+        except Unavailable:  # the connection may date from before a restart
+            return attempt(self._engines.reader.connect())
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
@@ -84,6 +98,8 @@ class Database:
 
     def close(self) -> None:
         self._claims.close()
+        while self._ready:
+            self._ready.pop().close()
         self.engine.dispose()
         self._engines.reader.dispose()
 

@@ -13,7 +13,7 @@ from memory_server.query import Hit, Query, Ranking
 from memory_server.recall.filters import Filters, outdated_copies
 from memory_server.recall.found import Found, Recalled
 from memory_server.recall.updates import newer_first
-from memory_server.records import Audience
+from memory_server.records import Audience, Memory
 from memory_server.stores.contract import IndexStore, Store
 from memory_server.stores.feed import Feed
 
@@ -82,7 +82,8 @@ def _from_index(
     """Filter the best matches. The ranker drops copies, so one that is refused may have stood for
     a memory that passes: rank again without it, and at last among the rows that pass."""
     ids, wanted = [audience.id for audience in audiences], query.top_k
-    asked = replace(query, top_k=wanted * 3) if filters else query
+    head = max(audience.head for audience in audiences)
+    asked = replace(query, top_k=wanted * 3 if filters else wanted, head=head)
     for _ in range(_RANKINGS):
         ranking = rank(asked, ids, only_rows)
         items = _checked(host, ranking, ids, filters)[:wanted]
@@ -109,12 +110,16 @@ def _checked(host: "Host", ranking: Ranking, ids: Sequence[int], filters: Filter
             match.score,
             [memory],
             memory.timestamp,
-            passing.get(match.question_row or 0),
+            _asked_by_another(passing.get(match.question_row or 0), memory),
             match.signals,
         )
         for match in ranking.matches
         if (memory := passing.get(match.row)) and memory.version == match.version
     ]
+
+
+def _asked_by_another(question: Memory | None, answer: Memory) -> Memory | None:
+    return question if question and question.author != answer.author else None
 
 
 def _from_store(

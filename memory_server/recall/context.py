@@ -19,6 +19,8 @@ _TERM = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]{1,2}|[^\W\u3040-\u30ff\u3400-\
 
 def inert(text: str) -> str:
     """Text that can neither close its block nor pass for another item."""
+    if "<" not in text and text.isprintable():
+        return text.rstrip()
     lines = _MARKUP.sub("&lt;", text).splitlines()
     return "\n  ".join(line.rstrip() for line in lines if line.strip())
 
@@ -48,7 +50,7 @@ def excerpt(text: str, query: str, size: int) -> str:
 
 
 def _heading(item: Found, query: str) -> str:
-    date = f"[{item.timestamp:%Y-%m-%d}] " if item.timestamp else ""
+    date = f"[{item.timestamp.date()}] " if item.timestamp else ""
     author = " ".join(inert(item.author or "").split())[:80]
     if any(source.role == "tool" for source in item.sources) and author:
         author = "tool output" if author == "tool" else f"output of the tool {author}"

@@ -77,7 +77,7 @@ class SearchIndex:
         """Rank the audiences' memories as one collection. Others have no effect on the result.
         `exhaustive` scores every memory, to measure what choosing candidates loses."""
         watch = Stopwatch()
-        shards = self.shards(audience_ids)
+        shards = self.shards(audience_ids, query.head)
         watch.lap("catch_up")
         question = self.read(query, shards)
         watch.lap("embed")
@@ -115,11 +115,11 @@ class SearchIndex:
         with suppress(Damaged):  # the files were deleted, which erases them too
             self._catalog.erase_forgotten()
 
-    def shards(self, audience_ids: Sequence[int]) -> list[Shard]:
+    def shards(self, audience_ids: Sequence[int], head: int | None = None) -> list[Shard]:
         """The audiences' shards, with every write so far unless the index is far behind."""
         audiences = list(dict.fromkeys(audience_ids))
+        head = self._ledger.head() if head is None else head
         for _ in range(2):
-            head = self._ledger.head()
             if not self._follower.has_keywords(head):
                 cursor = self._catalog.cursor
                 if cursor >= head or any(self._ledger.changes(cursor, 1, a) for a in audiences):
