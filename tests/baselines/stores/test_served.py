@@ -84,7 +84,7 @@ def test_outage_cap_and_forgetting_with_all_four_running(new_server, model, tmp_
     server.call("DELETE", f"/memories/{ids[0]}")
     for name in NAMES:
         assert "trombone" not in str(server.retrieve("instrument", store=name))
-    eventually(lambda: not any("stores" in p.parts for p in server.files_holding("trombone")))
+    eventually(lambda: not any("/stores/" in str(p) for p in server.files_holding("trombone")))
     assert "quokka" not in server.log_file.read_text()
     assert list(elsewhere.iterdir()) == []
 
