@@ -3,13 +3,7 @@
 from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, ForeignKey, Index, Table, Text
 
 from memory_server.ledger.tables import Serial, metadata
-from memory_server.ledger.tables.memories import memory_key
-
-
-def _audience_key(*, nullable: bool) -> Column[int]:
-    key = ForeignKey("audiences.id", ondelete="CASCADE")
-    return Column("audience_id", BigInteger, key, nullable=nullable, index=True)
-
+from memory_server.ledger.tables.memories import audience_key, memory_key
 
 # An entity has no row of its own: its id is a hash of its name, and a reader knows it only
 # through the mentions and declarations that the reader may read.
@@ -30,7 +24,7 @@ declarations = Table(
     "declarations",
     metadata,
     Column("id", Serial, primary_key=True),
-    _audience_key(nullable=False),
+    audience_key(index=True),
     Column("entity_id", Text, nullable=False, index=True),
     Column("name", Text, nullable=False),
     Column("entity_type", Text, nullable=False),
@@ -43,7 +37,8 @@ edges = Table(
     metadata,
     Column("id", Serial, primary_key=True),
     Column("memory_row", BigInteger, ForeignKey("memories.row", ondelete="CASCADE"), index=True),
-    _audience_key(nullable=True),  # null where it was extracted, and so follows its memory
+    # Null where it was extracted, and so follows its memory.
+    audience_key(nullable=True, index=True),
     Column("entity_id", Text, nullable=False),
     Column("other_id", Text, nullable=False),
     Column("relation", Text, nullable=False),

@@ -107,6 +107,16 @@ def memory_key(name: str = "memory_row", *, primary_key: bool = False) -> Column
     )
 
 
+def audience_key(
+    *, nullable: bool = False, primary_key: bool = False, index: bool = False
+) -> Column[int]:
+    """A column for rows that go when their namespace is purged."""
+    key = ForeignKey("audiences.id", ondelete="CASCADE")
+    return Column(
+        "audience_id", BigInteger, key, nullable=nullable, primary_key=primary_key, index=index
+    )
+
+
 changes = Table(
     "changes",
     metadata,

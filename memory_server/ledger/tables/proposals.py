@@ -2,7 +2,6 @@
 
 from sqlalchemy import (
     JSON,
-    BigInteger,
     Column,
     Double,
     ForeignKey,
@@ -13,15 +12,13 @@ from sqlalchemy import (
 )
 
 from memory_server.ledger.tables import metadata
-from memory_server.ledger.tables.memories import memory_key
+from memory_server.ledger.tables.memories import audience_key, memory_key
 
 proposals = Table(
     "proposals",
     metadata,
     Column("id", Text, primary_key=True),
-    Column(
-        "audience_id", BigInteger, ForeignKey("audiences.id", ondelete="CASCADE"), nullable=False
-    ),
+    audience_key(),
     Column("source", Text, nullable=False),
     Column("key", Text, nullable=False),  # a hash, so that a dismissal holds no text
     Column("kind", Text, nullable=False),

@@ -14,13 +14,7 @@ from sqlalchemy import (
 )
 
 from memory_server.ledger.tables import Serial, metadata
-from memory_server.ledger.tables.memories import memory_key
-
-
-def _audience_key(*, primary_key: bool = False) -> Column[int]:
-    key = ForeignKey("audiences.id", ondelete="CASCADE")
-    return Column("audience_id", BigInteger, key, nullable=False, primary_key=primary_key)
-
+from memory_server.ledger.tables.memories import audience_key, memory_key
 
 # Neither jobs nor the journal hold any text of a memory.
 jobs = Table(
@@ -64,7 +58,7 @@ journal = Table(
 cursors = Table(
     "reflection_cursors",
     metadata,
-    _audience_key(primary_key=True),
+    audience_key(primary_key=True),
     Column("stage", Text, primary_key=True),
     Column("seq", BigInteger, nullable=False),
 )
@@ -89,7 +83,7 @@ statements = Table(
     metadata,
     Column("id", Serial, primary_key=True),
     memory_key(),
-    _audience_key(),
+    audience_key(),
     Column("content_hash", Text, nullable=False),
     Column("run_id", Text),
     Column("subject", Text, nullable=False),
