@@ -17,17 +17,13 @@ if TYPE_CHECKING:
 
 @hookimpl
 def memdock_operations() -> "list[Operation]":
-    from memory_server.knowledge import browsing, evolve, insights, upserts
-    from memory_server.mcp import admin, descriptions
+    from memory_server.mcp import descriptions
     from memory_server.operation import operations_in
     from memory_server.operations import health, memories, purge, retrieve, store
     from memory_server.tools import catalog
 
-    knowledge = operations_in(browsing, upserts, insights, evolve)
     return (
-        operations_in(admin, descriptions, store, retrieve, memories, purge, health)
-        + catalog.OPERATIONS
-        + knowledge
+        operations_in(descriptions, store, retrieve, memories, purge, health) + catalog.OPERATIONS
     )
 
 

@@ -14,13 +14,13 @@ from memory_server.access import Access, Caller
 from memory_server.errors import NotFound
 from memory_server.fields import Moment, Name, OptionalName
 from memory_server.host import Host
-from memory_server.knowledge.entities import Graph
+from memory_server.knowledge.graph.entities import Graph
 from memory_server.ledger.rows import LIVE, select_memories
 from memory_server.ledger.tables.memories import audiences, memories
 from memory_server.operation import Arguments, operation
 from memory_server.query import Query
 from memory_server.records import Memory
-from memory_server.tools.lineage import lineage
+from memory_server.tools.manage.lineage import lineage
 from memory_server.tools.shapes import Json, Status, memories_json
 
 MOST_FOUND = 100

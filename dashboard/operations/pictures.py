@@ -10,8 +10,8 @@ from dashboard.operations.stores import ask_stores
 from memory_server.access import Caller
 from memory_server.fields import OptionalName
 from memory_server.host import Host
-from memory_server.knowledge.entities import Graph
-from memory_server.knowledge.graph import MENTIONS
+from memory_server.knowledge.graph.entities import Graph
+from memory_server.knowledge.graph.walking import MENTIONS
 from memory_server.knowledge.lookup import some_per_key
 from memory_server.ledger.rows import LIVE, select_memories
 from memory_server.ledger.tables.knowledge import mentions

@@ -11,13 +11,13 @@ from weakref import WeakKeyDictionary
 from sqlalchemy import Connection, insert, select, update
 
 from memory_server.errors import Unavailable
+from memory_server.knowledge.conflicts.judging import judge_pairs, similar_pairs
+from memory_server.knowledge.conflicts.pairs import flag
+from memory_server.knowledge.conflicts.supersession import adopt, current
 from memory_server.knowledge.enrichment import background_llm, enrichment_of, revise
-from memory_server.knowledge.judging import judge_pairs, similar_pairs
-from memory_server.knowledge.linking import Links, link_triple
+from memory_server.knowledge.graph.linking import Links, link_triple
+from memory_server.knowledge.llm_reading import read
 from memory_server.knowledge.lookup import unchanged_rows
-from memory_server.knowledge.pairs import flag
-from memory_server.knowledge.reading import read
-from memory_server.knowledge.supersession import adopt, current
 from memory_server.ledger.tables.knowledge import knowledge_cursors
 from memory_server.llm import LLM, BadReply
 from memory_server.logs import describe

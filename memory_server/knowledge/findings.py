@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from sqlalchemy import ColumnElement
 
 from memory_server.knowledge.enrichment import shortened
-from memory_server.knowledge.extraction import extract
+from memory_server.knowledge.graph.extraction import extract
+from memory_server.knowledge.graph.names import hashed_id, is_name, name_key
 from memory_server.knowledge.lookup import unchanged_rows
-from memory_server.knowledge.names import hashed_id, is_name, name_key
 from memory_server.ledger.rows import LIVE, select_memories
 from memory_server.ledger.tables.memories import memories
 from memory_server.ledger.transaction import Transaction

@@ -10,7 +10,7 @@ from memory_server.mcp import chinese
 from memory_server.mcp.view import View
 from memory_server.proposals import count_waiting
 from memory_server.recall.context import inert
-from memory_server.skills import best_skills
+from memory_server.tools.documents.skills import best_skills
 from memory_server.tools.keystones import MAX_RULES, keystones_for
 
 _SKILLS = 10

@@ -18,7 +18,7 @@ from memory_server.operation import Arguments, operation
 from memory_server.operations.stats import Stats, count_memories
 from memory_server.records import Audience, Memory, iso_time
 from memory_server.stores.base_memory import display_row
-from memory_server.tools import changes
+from memory_server.tools.manage import changes
 
 
 class ListRequest(Arguments):

@@ -7,8 +7,8 @@ from sqlalchemy import select
 from memory_server import knowledge
 from memory_server.access import Access
 from memory_server.errors import Conflict
-from memory_server.knowledge.pairs import Resolution
-from memory_server.knowledge.verdicts import in_order
+from memory_server.knowledge.conflicts.pairs import Resolution
+from memory_server.knowledge.conflicts.verdicts import in_order
 from memory_server.ledger import Transaction
 from memory_server.ledger.tables.knowledge import pairs
 from memory_server.proposals import Decision, withdraw_proposal

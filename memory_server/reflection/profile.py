@@ -14,7 +14,7 @@ from memory_server.errors import InvalidArguments, NotFound
 from memory_server.fields import Name
 from memory_server.host import Host
 from memory_server.jobs.operations import Scoped
-from memory_server.knowledge.pairs import CONFLICTS, Resolution
+from memory_server.knowledge.conflicts.pairs import CONFLICTS, Resolution
 from memory_server.ledger import Transaction
 from memory_server.ledger.rows import LIVE, select_memories
 from memory_server.ledger.tables.memories import memories

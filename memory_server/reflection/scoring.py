@@ -6,7 +6,7 @@ from typing import NamedTuple, get_args
 
 from sqlalchemy import Connection, delete, insert, or_, select
 
-from memory_server.knowledge.pairs import BOTH_CURRENT, CONFLICTS, STANDING_PAIRS
+from memory_server.knowledge.conflicts.pairs import BOTH_CURRENT, CONFLICTS, STANDING_PAIRS
 from memory_server.ledger import Database
 from memory_server.ledger.tables.knowledge import pairs
 from memory_server.ledger.tables.reflection import scores

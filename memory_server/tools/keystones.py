@@ -15,7 +15,7 @@ from memory_server.fields import OptionalName
 from memory_server.host import Host
 from memory_server.ledger.tables.tools import documents
 from memory_server.operation import Arguments, operation
-from memory_server.tools.documents import (
+from memory_server.tools.documents.storage import (
     DOCUMENTS,
     KEYSTONES,
     NEWEST_FIRST,

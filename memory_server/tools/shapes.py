@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
+from memory_server.knowledge import notes
 from memory_server.recall.context import excerpt
 from memory_server.records import Memory, iso_time
 
@@ -70,8 +71,6 @@ def memory_json(memory: Memory) -> Json:
 
 def memories_json(host: "Host", memories: Sequence[Memory]) -> list[Json]:
     """With their entities, conflicts and latest recall counts."""
-    from memory_server.knowledge import notes  # whose tools import this module
-
     host.recalls.add_pending(memories)
     noted, shapes = notes(host, memories), []
     for memory in memories:

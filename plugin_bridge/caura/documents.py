@@ -7,9 +7,12 @@ from memory_server.errors import NotFound
 from memory_server.fields import OptionalName
 from memory_server.host import Host
 from memory_server.operation import Reply, operation
-from memory_server.tools import doc, document_search, documents, keystones
-from memory_server.tools.doc import DocFields
-from memory_server.tools.documents import document_json
+from memory_server.tools import keystones
+from memory_server.tools.documents import storage
+from memory_server.tools.documents import tool as doc
+from memory_server.tools.documents.search import count_collections
+from memory_server.tools.documents.storage import document_json
+from memory_server.tools.documents.tool import DocFields
 from memory_server.tools.shapes import Json
 from memory_server.tools.spec import ToolArguments
 
@@ -44,14 +47,14 @@ class InFleet(ToolArguments):
 def caura_collections(host: Host, caller: Caller, request: InFleet) -> Json:
     """The collections, each with its number of documents."""
     access = host.access(caller, agent_id=request.agent_id)
-    return document_search.count_collections(access, request.fleet_id)
+    return count_collections(access, request.fleet_id)
 
 
 @operation("GET /api/v1/documents/{doc_id:path}")
 def caura_document_read(host: Host, caller: Caller, request: DocFields) -> Json:
     """Read one document."""
     access = host.access(caller, agent_id=request.agent_id)
-    if not (found := documents.find_document(access, *request.address)):
+    if not (found := storage.find_document(access, *request.address)):
         raise NotFound(_MISSING)
     return document_json(found)
 
@@ -60,7 +63,7 @@ def caura_document_read(host: Host, caller: Caller, request: DocFields) -> Json:
 def caura_document_delete(host: Host, caller: Caller, request: DocFields) -> None:
     """Delete one document, for good."""
     access = host.access(caller, agent_id=request.agent_id)
-    if not documents.delete_document(access, *request.address):
+    if not storage.delete_document(access, *request.address):
         raise NotFound(_MISSING)
 
 
@@ -72,7 +75,7 @@ class Installable(InFleet):
 def caura_skills(host: Host, caller: Caller, request: Installable) -> list[Json]:
     """The shared skills, for a plugin to install."""
     access = host.access(caller, agent_id=request.agent_id)
-    found = documents.find_documents(access, documents.SKILLS, request.fleet_id)
+    found = storage.find_documents(access, storage.SKILLS, request.fleet_id)
     return [document_json(each) for each in found[: request.limit]]
 
 

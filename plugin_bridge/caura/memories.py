@@ -10,13 +10,19 @@ from memory_server.errors import BadRequest, Conflict, Forbidden
 from memory_server.fields import Name, OptionalName
 from memory_server.host import Host
 from memory_server.operation import Reply, operation
-from memory_server.tools import changes, listing, manage, recall, tune, write, writing
+from memory_server.tools import listing
 from memory_server.tools.fields import Content, MemoryFields
+from memory_server.tools.manage import changes
+from memory_server.tools.manage.tool import read
+from memory_server.tools.recall.tool import SearchRequest, search
+from memory_server.tools.recall.tune import TuneRequest, save_profile
 from memory_server.tools.shapes import STATUSES, Json, Scope, Status, memories_json, memory_json
 from memory_server.tools.spec import ToolArguments
+from memory_server.tools.write.commit import draft
+from memory_server.tools.write.tool import WriteRequest, write_batch, write_one
 
 
-class Create(write.WriteRequest):
+class Create(WriteRequest):
     content: Content
     attempt_id: Name | None = None
     persist: bool = True
@@ -28,25 +34,25 @@ def caura_create(host: Host, caller: Caller, request: Create) -> Json:
     """Write one memory. An exact duplicate is a 409 that ends in the existing id."""
     if not request.persist:
         access = host.access(caller, agent_id=request.agent_id)
-        return memory_json(writing.draft(host, access, request, request.fleet_id)) | {"id": None}
-    result = write.write_one(host, caller, request)
+        return memory_json(draft(host, access, request, request.fleet_id)) | {"id": None}
+    result = write_one(host, caller, request)
     if existing := result.get("existing_id"):
         raise Conflict(f"This memory already exists: {existing}", {"existing_id": existing})
     return result
 
 
 @operation("POST /api/v1/memories/bulk", headers={"X-Bulk-Attempt-Id": "attempt_id"})
-def caura_bulk(host: Host, caller: Caller, request: write.WriteRequest) -> Reply:
+def caura_bulk(host: Host, caller: Caller, request: WriteRequest) -> Reply:
     """Write up to 100 memories. The status is 207 if some of them failed and some did not."""
     if not request.attempt_id:
         raise BadRequest("The header X-Bulk-Attempt-Id is needed; send the same one on a retry")
-    result = write.write_batch(host, caller, request)
+    result = write_batch(host, caller, request)
     for item in result["results"]:
         item["client_request_id"] = f"{request.attempt_id}:{item['index']}"
     return Reply(result, 207 if 0 < result["errors"] < len(result["results"]) else 200)
 
 
-class Search(recall.SearchRequest):
+class Search(SearchRequest):
     memory_type_filter: OptionalName = None
     status_filter: Status | None = None
     caller_agent_id: OptionalName = None
@@ -64,7 +70,7 @@ class Search(recall.SearchRequest):
 @operation("POST /api/v1/search")
 def caura_search(host: Host, caller: Caller, request: Search) -> Json:
     """Search, as the tool `recall` does."""
-    found = recall.search(host, caller, request, with_brief=False)
+    found = search(host, caller, request, with_brief=False)
     if warning := found.pop("warning", None):
         found["warnings"] = [{"code": "top_k_clamped", "message": warning}]
     return {"items": found.pop("results"), **found}
@@ -73,7 +79,7 @@ def caura_search(host: Host, caller: Caller, request: Search) -> Json:
 @operation("POST /api/v1/recall")
 def caura_brief(host: Host, caller: Caller, request: Search) -> Json:
     """Search, and answer the query from the results."""
-    found = recall.search(host, caller, request, with_brief=True)
+    found = search(host, caller, request, with_brief=True)
     names = ("memories", "items") if request.items_alias else ("memories",)
     return {**found["brief"], **dict.fromkeys(names, found["results"])}
 
@@ -115,7 +121,7 @@ class One(ToolArguments):
 @operation("GET /api/v1/memories/{memory_id}")
 def caura_read(host: Host, caller: Caller, request: One) -> Json:
     """Read one memory."""
-    return manage.read(host, host.access(caller, agent_id=request.agent_id), request.memory_id)
+    return read(host, host.access(caller, agent_id=request.agent_id), request.memory_id)
 
 
 class Update(One, MemoryFields):
@@ -152,8 +158,8 @@ def caura_delete(host: Host, caller: Caller, request: One) -> None:
 
 
 @operation("PATCH /api/v1/agents/{agent_id:path}/tune")
-def caura_tune(host: Host, caller: Caller, request: tune.TuneRequest) -> Json:
+def caura_tune(host: Host, caller: Caller, request: TuneRequest) -> Json:
     """Set an agent's defaults for recall, as the tool `tune` does."""
     if caller.agent_id not in (None, request.agent_id):
         raise Forbidden("An agent's key tunes that agent alone")
-    return agent_json(tune.save_profile(host.access(caller, agent_id=request.agent_id), request))
+    return agent_json(save_profile(host.access(caller, agent_id=request.agent_id), request))

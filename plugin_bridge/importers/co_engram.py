@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from memory_server.fields import Moment, Name, OptionalName
 from memory_server.operation import validate
-from memory_server.tools.links import LinkKind
+from memory_server.tools.manage.links import LinkKind
 from plugin_bridge.importers.files import walk
 from plugin_bridge.importers.items import Item, Job, Link, key_of
 from plugin_bridge.importers.notes import MARKDOWN, note_item, note_memory, private

@@ -21,7 +21,7 @@ from memory_server.ledger.tables.imports import import_runs
 from memory_server.ledger.tables.memories import audiences, memories
 from memory_server.ledger.tables.tools import links
 from memory_server.records import Memory
-from memory_server.tools.links import link, link_key
+from memory_server.tools.manage.links import link, link_key
 from plugin_bridge.importers.items import Entry, Item, Job, Link, Record, key_of
 from plugin_bridge.importers.twins import Twins
 

@@ -6,7 +6,7 @@ from sqlalchemy import select
 
 from memory_server import knowledge
 from memory_server.knowledge import Verdict
-from memory_server.knowledge.pairs import CONFLICTS
+from memory_server.knowledge.conflicts.pairs import CONFLICTS
 from memory_server.ledger.tables.knowledge import pairs
 from memory_server.proposals import Proposal
 from memory_server.records import Memory

@@ -1,6 +1,6 @@
 import pytest
 
-from memory_server.knowledge.verdicts import DISTINCT, OTHER_VOICE
+from memory_server.knowledge.conflicts.verdicts import DISTINCT, OTHER_VOICE
 from memory_server.reflection.announcements import ANNOUNCED, reconsider
 
 

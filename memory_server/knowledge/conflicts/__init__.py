@@ -1,0 +1,1 @@
+"""Memories that repeat, contradict or replace one another."""

@@ -1,0 +1,165 @@
+"""Flagged pairs, their verdicts and their resolution. A flag hides nothing."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Literal
+
+from sqlalchemy import ColumnElement, delete, insert, or_, select, update
+
+from memory_server.errors import InvalidArguments, NotFound
+from memory_server.knowledge.chunking import beside
+from memory_server.knowledge.conflicts.supersession import supersede
+from memory_server.knowledge.conflicts.verdicts import Kind, Verdict, in_order
+from memory_server.knowledge.graph.names import hashed_id
+from memory_server.knowledge.lookup import AnyRow, unchanged_rows
+from memory_server.ledger.rows import chunks
+from memory_server.ledger.tables.knowledge import pairs
+from memory_server.ledger.tables.memories import memories
+from memory_server.ledger.transaction import Transaction
+from memory_server.records import Memory
+
+if TYPE_CHECKING:
+    from memory_server.host import Host
+
+State = Literal["judged", "open", "resolved"]
+Resolution = Literal["keep_older", "keep_newer", "keep_both", "merge", "discard_both"]
+CONFLICTS: tuple[Kind, ...] = ("changed", "contradiction")
+
+older_side, newer_side = memories.alias("older"), memories.alias("newer")
+STANDING_PAIRS = (
+    select(pairs, older_side.c.id.label("older_id"), newer_side.c.id.label("newer_id"))
+    .join(older_side, older_side.c.row == pairs.c.older_row)
+    .join(newer_side, newer_side.c.row == pairs.c.newer_row)
+    .where(older_side.c.deleted_at.is_(None), newer_side.c.deleted_at.is_(None))
+)
+BOTH_CURRENT = (older_side.c.status != "outdated") & (newer_side.c.status != "outdated")
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    id: str
+    older: Memory
+    newer: Memory
+    verdict: Verdict
+    state: State
+    resolution: Resolution | None
+    at: float
+
+
+def pair_id(one: Memory, other: Memory) -> str:
+    return hashed_id(*sorted((one.id, other.id)))
+
+
+def remember(transaction: Transaction, one: Memory, other: Memory, verdict: Verdict) -> bool:
+    """Keep a verdict, unless a memory changed while it was judged. An LLM's outranks the rules'."""
+    connection, (older, newer) = transaction.connection, in_order(one, other)
+    if older.audience_id != newer.audience_id or len(unchanged_rows(connection, (one, other))) < 2:
+        return False
+    this = pairs.c.id == pair_id(older, newer)
+    known = connection.execute(select(pairs).where(this)).first()
+    if known is None:
+        rows = {"id": pair_id(older, newer), "older_row": older.row, "newer_row": newer.row}
+        values = {**rows, **asdict(verdict), "state": "judged", "at": transaction.now}
+        connection.execute(insert(pairs), values)
+    elif (known.mode, verdict.mode) == ("rules", "llm"):
+        cleared = known.state == "open" and verdict.kind == "distinct"
+        state = "judged" if cleared else known.state
+        connection.execute(update(pairs).where(this), {**asdict(verdict), "state": state})
+    return True
+
+
+def flag(transaction: Transaction, older: Memory, newer: Memory, verdict: Verdict) -> bool:
+    """Open a pair for review. Returns whether it is new; a resolved pair stays resolved."""
+    if not remember(transaction, older, newer, verdict):
+        return False
+    unflagged = (pairs.c.state == "judged", pairs.c.kind != "distinct")
+    opening = update(pairs).where(pairs.c.id == pair_id(older, newer), *unflagged)
+    return bool(transaction.connection.execute(opening, {"state": "open"}).rowcount)
+
+
+def llm_verdicts(
+    host: "Host", ordered: Sequence[tuple[Memory, Memory]]
+) -> dict[tuple[int, int], Verdict]:
+    """By the rows of the older and the newer memory."""
+    return {
+        (row.older_row, row.newer_row): _verdict(row)
+        for part in chunks({newer.row for _, newer in ordered})
+        for row in host.database.read(
+            select(pairs).where(pairs.c.newer_row.in_(part), pairs.c.mode == "llm")
+        )
+    }
+
+
+def resolved_ids(host: "Host", ids: Collection[str]) -> set[str]:
+    known = host.database.read(select(pairs.c.id, pairs.c.state).where(pairs.c.id.in_(ids)))
+    return {id for id, state in known if state == "resolved"}
+
+
+def flagged(
+    host: "Host",
+    audience_ids: Collection[int],
+    kinds: Collection[Kind] = ("duplicate", *CONFLICTS),
+    state: State = "open",
+    limit: int = 100,
+) -> list[Pair]:
+    """Newest first. A pair is no longer open once one of its memories is outdated."""
+    conditions = [pairs.c.state == state, pairs.c.kind.in_(kinds)]
+    return _load(host, audience_ids, limit, *conditions, *[BOTH_CURRENT] * (state == "open"))
+
+
+def pair(host: "Host", audience_ids: Collection[int], id: str) -> Pair:
+    for found in _load(host, audience_ids, 1, pairs.c.id == id):
+        return found
+    raise NotFound("No flagged pair in this namespace has that id")
+
+
+def resolve(
+    transaction: Transaction, pair: Pair, resolution: Resolution, merged_text: str | None = None
+) -> Memory | None:
+    """Change the memories as decided, reversibly. Returns the one that stands for both."""
+    older, newer = pair.older, pair.newer
+    kept = {"keep_older": older, "keep_newer": newer}.get(resolution)
+    if resolution == "merge":
+        if not (merged_text and merged_text.strip()):
+            raise InvalidArguments("A merge needs the merged text")
+        kept = beside(newer, merged_text, memory_type=newer.memory_type, source="merge")
+        kept.weight = max(older.weight, newer.weight)
+        transaction.add([kept])
+        transaction.derive(kept, (older.row, newer.row))
+    for memory in (older, newer):
+        if resolution == "discard_both":
+            transaction.update(memory, resolution, status="outdated")
+        elif kept and memory is not kept:
+            supersede(transaction, memory, kept, resolution)
+    decided = {"state": "resolved", "resolution": resolution}
+    transaction.connection.execute(update(pairs).where(pairs.c.id == pair.id), decided)
+    return kept
+
+
+def reopen(transaction: Transaction, id: str) -> None:
+    undecided = {"state": "open", "resolution": None}
+    transaction.connection.execute(update(pairs).where(pairs.c.id == id), undecided)
+
+
+def forget_verdicts(transaction: Transaction, row: int) -> None:
+    involved = or_(pairs.c.older_row == row, pairs.c.newer_row == row)
+    transaction.connection.execute(delete(pairs).where(involved))
+
+
+def _verdict(row: AnyRow) -> Verdict:
+    return Verdict(row.kind, row.confidence, row.reason, row.mode)
+
+
+def _load(
+    host: "Host", audience_ids: Collection[int], limit: int, *conditions: ColumnElement[bool]
+) -> list[Pair]:
+    readable = (older_side.c.audience_id + 0).in_(audience_ids)
+    rows = host.database.read(
+        STANDING_PAIRS.where(readable, *conditions).order_by(pairs.c.at.desc()).limit(limit)
+    )
+    live = host.ledger.by_rows({side for row in rows for side in (row.older_row, row.newer_row)})
+    return [
+        Pair(row.id, older, newer, _verdict(row), row.state, row.resolution, row.at)
+        for row in rows
+        if (older := live.get(row.older_row)) and (newer := live.get(row.newer_row))
+    ]

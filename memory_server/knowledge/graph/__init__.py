@@ -1,0 +1,1 @@
+"""Entities and their relations: finding them in text, keeping them and following them."""

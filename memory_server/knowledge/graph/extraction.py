@@ -1,0 +1,130 @@
+"""Entities and relations by rules: capitalised names, and a known verb between two of them."""
+
+import re
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from memory_server.knowledge.graph.names import GENERIC, is_name, name_key
+from memory_server.knowledge.graph.predicates import ADVERBS, RELATIONS, VERB
+from memory_server.search.lexicon import STOP_WORDS
+
+MOST_ENTITIES = 40
+READ_CHARS = 20_000
+
+_OPENERS = """
+hi hey hello dear thanks thank yes yeah yep wow oh ok okay sure sorry please well good great nice
+cool awesome glad congrats bye happy maybe never always also ask tell call email ping meet met see
+saw use try check add remove run deploy migrate fix send sent let remember note todo rule outcome
+last next every today yesterday tomorrow tonight chose keep take took got went love like since
+everything everyone nothing something someone life things one two three lots tons even go yo aww
+woah whoa woohoo anytime
+"""
+_NOT_FIRST = frozenset(_OPENERS.split()) | STOP_WORDS
+_UPPER, _LETTER = "A-ZÀ-ÖØ-ÞĀ-ſΑ-ΩА-ЯЁ", "A-Za-z0-9À-ÖØ-öø-ſΆ-ώА-яЁё"
+_JOINT = "(?:[.&-]|['’](?=[A-Z]))"
+_WORD = rf"[{_UPPER}][{_LETTER}]{{0,40}}(?:{_JOINT}[{_LETTER}]{{1,40}}){{0,3}}[+#]{{0,2}}"
+_NAME = re.compile(
+    rf"(?<![{_LETTER}_/@.-])({_WORD}(?: (?:of (?:the )?|van |von |de )?(?!I\b){_WORD}){{0,5}})"
+    r"( v?\d{1,2}(?:\.\d+){0,2}\b(?![,:%/-]\d))?"
+)
+_PRODUCT = re.compile(r"[a-z][A-Z]|[+#]$|\.js$|^(?:Python|Java|Postgres|Node|Ubuntu|Redis|Go)$")
+_SENTENCE_START = re.compile(r"(?:^|[.!?:\n\])]|^[-*#>]+)[\s\"“'(*-]*$")
+_SUBJECT_FOLLOWS = re.compile(
+    rf"['’]s\b|[\u4e00-\u9fff]| {ADVERBS}(?:{VERB}|and [A-Z][a-z]+|is|was|has|had|will|can"
+    r"|should|must|does|did|said|says|asked|told|prefers|likes|loves|wants|needs|runs|pays|ships"
+    r"|handles|stores|supports|signed|approved|called|left|failed|works)(?:n['’]t)?\b"
+)
+_BETWEEN = re.compile(rf"[, ]*{ADVERBS}(?:{VERB}) ?(?:the )?")
+_UNSURE = re.compile(
+    r"\b(?:if|whether|maybe|suppose|unless|not|doubt|wish)\b|n['’]t|如果|可能", re.I
+)
+_SENTENCE_END = re.compile(r"[.!?。！？\n]")
+_ORGANIZATION = re.compile(
+    r"^(?:Customer|Client) |(?:Inc|Corp|Ltd|LLC|GmbH|University|Bank|Labs|公司|大学|集团)$"
+)
+_CHINESE = re.compile(
+    rf"(?:^|(?<=[，。；！\s]))(?P<subject>[\u4e00-\u9fff]{{2,8}}?)(?:现在|目前|已经)?"
+    rf"(?:(?:{VERB})(?P<object>[\u4e00-\u9fff]{{2,10}}?|[A-Za-z][A-Za-z0-9]{{1,30}})了?"
+    rf"|在(?P<employer>[\u4e00-\u9fff]{{2,10}}?)(?:工作|上班))(?=[，。；！\s]|$)"
+)
+_CHINESE_NON_NAME = re.compile("[我你他她它这那不没的了吗想要会是]|如果|可能|以前|曾经")
+_TITLE = re.compile("《([^《》]{2,40})》")
+
+
+@dataclass(slots=True)
+class Extracted:
+    entities: dict[str, str | None] = field(default_factory=dict)  # name, and type if known
+    relations: list[tuple[str, str, str]] = field(default_factory=list)
+
+    def relate(self, subject: str, relation: str, target: str) -> None:
+        kinds = RELATIONS[relation][:2] if relation in RELATIONS else (None, None)
+        for name, kind in zip((subject, target), kinds, strict=True):
+            self.entities[name] = self.entities.get(name) or kind
+        if name_key(subject) != name_key(target):
+            self.relations.append((subject, relation, target))
+
+
+def extract(text: str) -> Extracted:
+    text, found = text[:READ_CHARS], Extracted()
+    spans: list[tuple[int, int, str]] = []
+    for match in _NAME.finditer(text):
+        if not (name := _name_in(match, text)):
+            continue
+        start, end = match.end(1) - len(name), match.end(1)
+        product = bool(_PRODUCT.search(name))
+        kind = "organization" if _ORGANIZATION.search(name) else "technology" if product else None
+        found.entities.setdefault(name, kind)
+        if match[2] and product:
+            found.entities[name + match[2]] = kind
+            found.relate(name + match[2], "version_of", name)
+            name, end = name + match[2], match.end()
+        spans.append((start, end, name))
+        if len(found.entities) >= MOST_ENTITIES:
+            break
+    for (start, end, subject), (next_start, next_end, target) in pairwise(spans):
+        if next_start - end > 50:
+            continue
+        between = text[end:next_start]
+        if between == " (" and target == "".join(filter(str.isupper, subject)):
+            found.relate(subject, "alias", target)
+        elif (verb := _BETWEEN.fullmatch(between)) and _is_asserted(text, start, next_end):
+            found.relate(subject, str(verb.lastgroup), target)
+    if not text.isascii():
+        _add_chinese(text, found)
+    return found
+
+
+def _name_in(match: re.Match[str], text: str) -> str | None:
+    """A capital that only starts a sentence names nothing."""
+    words = match[1].split(" ")
+    opens = bool(_SENTENCE_START.search(text[max(match.start() - 8, 0) : match.start()]))
+    first = words[0].lower()
+    plain_word = len(words) == 1 and words[0][1:].islower()
+    verb_like = len(first) > 6 and first.endswith(("ed", "ing", "ly"))
+    if opens and (first in _NOT_FIRST or verb_like):
+        del words[0]
+    elif opens and plain_word and not (match[2] or _SUBJECT_FOLLOWS.match(text, match.end(1))):
+        return None
+    while words and (words[0].islower() or words[0] in ("I", "The")):
+        del words[0]
+    name = " ".join(words)
+    generic = all(word.lower() in GENERIC and len(word) > 1 for word in words)
+    return name if not generic and is_name(name) else None
+
+
+def _is_asserted(text: str, start: int, end: int) -> bool:
+    before = _SENTENCE_END.split(text[max(start - 200, 0) : start])[-1]
+    stop = _SENTENCE_END.search(text, end)
+    possessive = text.startswith(("'s", "’s"), end)
+    return not (_UNSURE.search(before) or possessive or (stop and stop[0] in "?？"))
+
+
+def _add_chinese(text: str, found: Extracted) -> None:
+    for title in _TITLE.findall(text)[:MOST_ENTITIES]:
+        found.entities.setdefault(title, None)
+    for match in _CHINESE.finditer(text):
+        subject, target = match["subject"], match["object"] or match["employer"]
+        relation = next((name for name in RELATIONS if match[name]), "works_at")
+        named = all(is_name(n) and not _CHINESE_NON_NAME.search(n) for n in (subject, target))
+        if named and len(found.entities) < MOST_ENTITIES:
+            found.relate(subject, relation, target)

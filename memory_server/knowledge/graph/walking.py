@@ -1,0 +1,130 @@
+"""Walking from entities to memories, through only what the reader may read."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from sqlalchemy import Connection, and_, bindparam, or_, select
+
+from memory_server.knowledge.conflicts.pairs import BOTH_CURRENT, STANDING_PAIRS
+from memory_server.knowledge.graph.names import entity_id, possible_names
+from memory_server.knowledge.lookup import READABLE, AnyRow, some_per_key
+from memory_server.ledger.rows import chunks
+from memory_server.ledger.tables.knowledge import edges, mentions, pairs
+from memory_server.ledger.tables.memories import memories
+from memory_server.records import Audience, Memory
+
+if TYPE_CHECKING:
+    from memory_server.host import Host
+
+GRAPH_BOOST = (1.3, 1.2, 1.1, 1.05)  # by hop
+MOST_MEMORIES = 50
+EDGES_PER_ENTITY = 20
+RECALL_EDGES = 80  # so that a dense graph does not slow a recall
+ALIAS = "alias"
+NAMESAKE = "namesake"  # leads from a name to a second entity of that name and another type
+
+MENTIONS = (
+    select(*mentions.c["entity_id", "memory_row", "name", "entity_type", "role", "mode"])
+    .join(memories, memories.c.row == mentions.c.memory_row)
+    .where(mentions.c.entity_id.in_(bindparam("keys")), READABLE)
+    .order_by(mentions.c.entity_id.desc(), mentions.c.memory_row.desc())
+    .limit(bindparam("limit"))
+)
+_MENTIONING_ROWS = MENTIONS.with_only_columns(mentions.c.entity_id, mentions.c.memory_row)
+EDGES = (
+    select(*edges.c["entity_id", "other_id", "relation", "outgoing", "weight", "mode"])
+    .add_columns(memories.c.id.label("evidence_id"))
+    .outerjoin(memories, memories.c.row == edges.c.memory_row)
+    .where(
+        edges.c.entity_id.in_(bindparam("keys")),
+        or_(edges.c.audience_id.is_(None), (edges.c.audience_id + 0).in_(bindparam("audiences"))),
+        or_(edges.c.memory_row.is_(None), and_(READABLE, memories.c.status != "outdated")),
+    )
+    .order_by(edges.c.entity_id.desc(), edges.c.id.desc())
+    .limit(bindparam("limit"))
+)
+_LINKS = (
+    select(mentions.c.memory_row, mentions.c.entity_id, mentions.c.role)
+    .where(mentions.c.memory_row.in_(bindparam("rows")))
+    .order_by(mentions.c.id)
+)
+_FLAGS = STANDING_PAIRS.where(
+    or_(pairs.c.older_row.in_(bindparam("rows")), pairs.c.newer_row.in_(bindparam("rows"))),
+    pairs.c.state.concat("") == "open",  # so that the rows choose the index
+    BOTH_CURRENT,
+)
+
+
+@dataclass(slots=True)
+class Notes:
+    entity_links: list[dict[str, str]] = field(default_factory=list)
+    conflicts_with: list[str] = field(default_factory=list)
+    near_duplicate_of: str | None = None
+
+
+def expand(host: "Host", audiences: Sequence[Audience], text: str, hops: int) -> dict[int, int]:
+    """Rows of memories about the entities that a question names, each with its distance."""
+    if not audiences:
+        return {}
+    place, ids = audiences[0], [audience.id for audience in audiences]
+    named = [entity_id(place.tenant, place.namespace, name) for name in possible_names(text)]
+    found: dict[int, int] = {}
+    with host.database.engine.connect() as connection:
+        distances = walk(connection, ids, named, hops, RECALL_EDGES)[0]
+        for hop in sorted(set(distances.values())):
+            tier = [entity for entity, distance in distances.items() if distance == hop]
+            linked = some_per_key(
+                connection, _MENTIONING_ROWS, tier, MOST_MEMORIES + 1, {"audiences": ids}, 150
+            )
+            # An entity that is mentioned everywhere singles out nothing.
+            for group in sorted(linked.values(), key=len):
+                if len(group) <= MOST_MEMORIES:
+                    found |= {row: hop for _, row in group if row not in found}
+            if len(found) >= MOST_MEMORIES:
+                break
+    return dict(islice(found.items(), MOST_MEMORIES))
+
+
+def walk(
+    connection: Connection,
+    audience_ids: Sequence[int],
+    start: Collection[str],
+    hops: int,
+    most_edges: int,
+) -> tuple[dict[str, int], list[AnyRow]]:
+    """Entities by distance, and the edges seen. Edges run both ways, and an alias is no step."""
+    distances, readable = dict.fromkeys(start, 0), {"audiences": audience_ids}
+    seen: list[AnyRow] = []
+    frontier = list(distances)
+    while frontier and hops:
+        budget = most_edges - len(seen)
+        found = some_per_key(connection, EDGES, frontier, EDGES_PER_ENTITY, readable, budget)
+        reached = [edge for group in found.values() for edge in group]
+        seen += reached
+        frontier = []
+        for entity, other, relation, _, weight, *_ in reached:
+            distance = distances[entity] + (relation != ALIAS)
+            if weight > 0 and distance < distances.get(other, hops + 1):
+                distances[other] = distance
+                frontier += [other] * (distance < hops)
+    return distances, seen
+
+
+def notes(host: "Host", shown: Sequence[Memory]) -> dict[int, Notes]:
+    """By row. A flagged pair lies in one audience, so its other half is readable too."""
+    found = {memory.row: Notes() for memory in shown}
+    with host.database.engine.connect() as connection:
+        for part in chunks(found, 2000):
+            for row, entity, role in connection.execute(_LINKS, {"rows": part}):
+                if all(link["entity_id"] != entity for link in found[row].entity_links):
+                    found[row].entity_links.append({"entity_id": entity, "role": role})
+            for flag in connection.execute(_FLAGS, {"rows": part}):
+                older, newer = (found.get(r) or Notes() for r in (flag.older_row, flag.newer_row))
+                if flag.kind == "duplicate":
+                    newer.near_duplicate_of = flag.older_id
+                elif flag.newer_id not in older.conflicts_with:
+                    older.conflicts_with.append(flag.newer_id)
+                    newer.conflicts_with.append(flag.older_id)
+    return found

@@ -1,0 +1,1 @@
+"""The tool `doc`: JSON documents and shared skills."""

@@ -1,0 +1,1 @@
+"""The tools `insights` and `evolve`, which turn memories and outcomes into lessons."""

@@ -1,0 +1,1 @@
+"""The tool `manage`: one memory's edits, history and links."""
