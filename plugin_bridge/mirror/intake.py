@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, replace
+from itertools import groupby
 
 from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import select
@@ -20,7 +21,6 @@ from plugin_bridge.mirror.entry import (
     ID_FIELD,
     TOMBSTONES,
     Entry,
-    plain_line,
     to_entry,
     tombstone_path,
 )
@@ -38,18 +38,25 @@ Reading = tuple[Note, Entry | None] | Unreadable | None  # None for a file that 
 
 
 def take_in(
-    folder: Folder, shared: SharedSet, tracking: Tracking, changed: Mapping[str, str | None]
+    folder: Folder,
+    shared: SharedSet,
+    tracking: Tracking,
+    changed: Mapping[str, str | None],
+    authors: Mapping[str, str],
 ) -> int:
     """Apply files, given with their stamps. Returns how many memories changed."""
     edited: set[str] = set()
-    order = sorted(changed, key=lambda path: (bool(changed[path]), _is_tombstone(path), path))
-    for paths in chunks(order, _BATCH):
-        readings = {path: _read(folder, path) if changed[path] else None for path in paths}
-        with shared.ledger.write(actor=ACTOR) as transaction:
-            batch = _Batch(folder, shared, tracking, transaction, readings, edited)
-            for path, reading in readings.items():
-                batch.take(path, changed[path], reading)
-            batch.save()
+    order = sorted(
+        changed, key=lambda p: (bool(changed[p]), _is_tombstone(p), authors.get(p, ""), p)
+    )
+    for author, theirs in groupby(order, authors.get):
+        for paths in chunks(theirs, _BATCH):
+            readings = {path: _read(folder, path) if changed[path] else None for path in paths}
+            with shared.ledger.write(actor=f"{ACTOR}:{author}" if author else ACTOR) as transaction:
+                batch = _Batch(folder, shared, tracking, transaction, readings, edited, author)
+                for path, reading in readings.items():
+                    batch.take(path, changed[path], reading)
+                batch.save()
     return len(edited)
 
 
@@ -78,9 +85,10 @@ class _Batch:
         transaction: Transaction,
         readings: Mapping[str, Reading],
         edited: set[str],
+        author: str | None,
     ) -> None:
         self.folder, self.tracking, self.transaction = folder, tracking, transaction
-        self.edited = edited
+        self.edited, self.author = edited, author
         self.place = shared.blank_memory()
         ids = [each[1].id for each in readings.values() if isinstance(each, tuple) and each[1]]
         known = [*tracking.among("path", readings), *tracking.among("id", ids)]
@@ -187,10 +195,7 @@ class _Batch:
             self.edited.add(file.id)
 
     def _create(self, file: Tracked, entry: Entry) -> None:
-        author = entry.fields.get("author")
-        fields = entry.ledger_fields(
-            {"author": plain_line(author)} if isinstance(author, str) else {}
-        )
+        fields = entry.ledger_fields({"author": self.author} if self.author else {})
         memory = replace(self.place, source=FROM_FILE, **fields)
         memory.id = "" if entry.id in self.rows else entry.id
         with suppress(ValidationError):

@@ -12,6 +12,7 @@ from memory_server.ledger.transaction import content_hash
 from plugin_bridge.mirror.folder import Folder, is_watched
 from plugin_bridge.mirror.intake import take_in
 from plugin_bridge.mirror.output import Output
+from plugin_bridge.mirror.repository import Repository
 from plugin_bridge.mirror.settings import MirrorSettings
 from plugin_bridge.mirror.shared import Cursor, SharedSet
 from plugin_bridge.mirror.tracking import Tracking, erase_purged
@@ -24,6 +25,7 @@ class Mirror:
         assert settings.dir
         self.settings = settings
         self.folder = Folder(settings.dir)
+        self.repository = Repository(self.folder, settings)
         self.shared = SharedSet(ledger, settings)
         machine = socket.gethostname() if ledger.database.shared else None
         name = repr((settings.tenant, settings.namespace, settings.fleet, machine))
@@ -42,7 +44,8 @@ class Mirror:
             since, self._cursor = self._cursor, None  # so that after a failure all is compared
             self.folder.root.mkdir(parents=True, exist_ok=True)
             changed = self._changed(paths if since else None)
-            taken = take_in(self.folder, self.shared, self.tracking, changed)
+            authors = self.repository.authors(changed) if changed else {}
+            taken = take_in(self.folder, self.shared, self.tracking, changed, authors)
             cursor = self.shared.cursor()
             rows = self.shared.touched(since, self.tracking.mirror)
             written = Output(self.folder, self.shared, self.tracking).write(rows)

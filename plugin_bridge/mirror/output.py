@@ -4,7 +4,6 @@ import uuid
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
 
 from memory_server.capture.secrets import redact_json
 from memory_server.ledger.rows import chunks
@@ -20,9 +19,8 @@ from plugin_bridge.mirror.entry import (
     tombstone_path,
 )
 from plugin_bridge.mirror.folder import Folder
-from plugin_bridge.mirror.git import Git
 from plugin_bridge.mirror.review import ask_about
-from plugin_bridge.mirror.shared import FROM_FILE, SharedSet
+from plugin_bridge.mirror.shared import SharedSet
 from plugin_bridge.mirror.tracking import Tracked, Tracking, column
 
 _BATCH = 500
@@ -113,7 +111,7 @@ class Output:
         return bool(file.problem) or stamp != file.stamp
 
     def _carried(self, file: Tracked, memory: Memory) -> Entry:
-        """The front matter that is not the memory's: who wrote it, when, and people's own."""
+        """The front matter that is not the memory's: when it was written, and people's own."""
         if file.agreed:
             return file.base
         fields = {}
@@ -121,9 +119,6 @@ class Output:
             with suppress(Unreadable):
                 fields = redact_json(self.folder.read(file.path).fields)
         fields.setdefault("created", memory.timestamp.isoformat(timespec="seconds"))
-        fields.pop("author", None)
-        if memory.source != FROM_FILE and self._author:
-            fields["author"] = self._author
         return Entry(file.id, fields)
 
     def _put(self, file: Tracked, path: str, entry: Entry) -> None:
@@ -134,7 +129,3 @@ class Output:
         self.folder.write(path, entry.render())
         file.stamp = self.folder.stamp(path)
         self.written += 1
-
-    @cached_property
-    def _author(self) -> str | None:
-        return Git(self.folder.root).identity()

@@ -1,17 +1,20 @@
 """The folder as a Git repository."""
 
+import os
 import shlex
 import sys
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import PurePosixPath
 
+from plugin_bridge.mirror.entry import plain_line
 from plugin_bridge.mirror.folder import Folder
 from plugin_bridge.mirror.git import Git, GitError, nul_separated
 from plugin_bridge.mirror.settings import MirrorSettings
 
 _ATTRIBUTE = "*.md merge=memdock\n"
 _ORIGIN = "refs/remotes/origin/"
+_COMMITS_CREDITED = 1000
 # -P, since Git runs it inside the folder, whose files must never be imported.
 _DRIVER = f"{shlex.quote(sys.executable)} -P -m plugin_bridge.mirror.merging %O %A %B"
 
@@ -20,6 +23,7 @@ class Repository:
     def __init__(self, folder: Folder, settings: MirrorSettings) -> None:
         self.folder, self.settings = folder, settings
         self.git = Git(folder.root)
+        self._credited: str | None = None  # the last commit whose files were taken in
 
     @property
     def exists(self) -> bool:
@@ -64,7 +68,24 @@ class Repository:
         self.git.run(*staging, stdin=nul_separated(sorted(paths)))
         if staged := self.git.records("diff", "--cached", "--name-only", "--no-renames"):
             self.git.run("commit", "--quiet", "--file=-", stdin=message.encode())
+        self._credited = self.head()
         return len(staged)
+
+    def authors(self, paths: Collection[str]) -> dict[str, str]:
+        """Who committed those of these files that came with a commit since the last call."""
+        since, self._credited = self._credited, self.head()
+        if self._credited in (since, None):
+            return {}
+        options = ("-z", "--format=/%aN", "--name-only", "--no-renames", "--no-show-signature")
+        commits = (f"--max-count={_COMMITS_CREDITED}", f"{since}..HEAD" if since else "HEAD")
+        found: dict[str, str] = {}
+        for record in (self.git.ask("log", *options, *commits, "--") or "").split("\0"):
+            if record.startswith("/"):  # which no path does
+                author = plain_line(os.fsencode(record[1:]).decode(errors="replace"))
+            elif (path := record.removeprefix("\n")) in paths:
+                found.setdefault(path, author)
+        edited_here = self.unstaged() if found else ()
+        return {path: author for path, author in found.items() if path not in edited_here}
 
     def fetch(self) -> tuple[str, str | None]:
         """The branch to sync with, and its commit: the one of our name, or else the only one."""

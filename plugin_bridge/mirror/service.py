@@ -9,7 +9,6 @@ from pathlib import Path
 from plugin_bridge.mirror.folder import is_hidden
 from plugin_bridge.mirror.git import GitError
 from plugin_bridge.mirror.mirror import Mirror
-from plugin_bridge.mirror.repository import Repository
 from plugin_bridge.mirror.sync import Sync, SyncRequest
 
 log = logging.getLogger(__name__)
@@ -50,7 +49,7 @@ def _keep_watching(mirror: Mirror, stopping: threading.Event) -> None:
         try:
             with mirror.files_lock:
                 try:
-                    Repository(mirror.folder, mirror.settings).prepare()
+                    mirror.repository.prepare()
                 except GitError:
                     mirror.sync_failed = True  # the files are of use without Git too
             _watch(mirror, stopping)

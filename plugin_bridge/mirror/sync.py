@@ -15,7 +15,6 @@ from plugin_bridge.mirror.folder import is_watched
 from plugin_bridge.mirror.git import GitError
 from plugin_bridge.mirror.history import merge_commits
 from plugin_bridge.mirror.mirror import Mirror, mirror_of
-from plugin_bridge.mirror.repository import Repository
 from plugin_bridge.mirror.tracking import column
 
 _PUSH_ATTEMPTS = 3
@@ -62,7 +61,7 @@ def sync(host: Host, caller: Caller, request: SyncRequest) -> dict[str, Any]:
 class Sync:
     def __init__(self, mirror: Mirror, request: SyncRequest) -> None:
         self.mirror, self.request = mirror, request
-        self.repository = Repository(mirror.folder, mirror.settings)
+        self.repository = mirror.repository
         self.report = Report(request.dry_run)
 
     def run(self) -> Report:

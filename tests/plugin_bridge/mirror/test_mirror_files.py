@@ -17,7 +17,7 @@ def test_a_memory_is_one_file_that_keeps_its_name_and_ignores_searches(ada):
     memory = ada.write("The staging database is read-only", tags=["db"], metadata={"author": "AI"})
     path = ada.file_of(memory)
     assert path.name == f"the-staging-database-is-read-only-{memory[:8]}.md"
-    assert "author: Ada\n" in path.read_text() and "- db\n" in path.read_text()
+    assert "author" not in path.read_text() and "- db\n" in path.read_text()
     assert path.read_text().endswith("---\n\nThe staging database is read-only\n")
     settle(ada)
     before = path.stat().st_mtime_ns

@@ -1,5 +1,7 @@
 """What a pull may bring into the folder, on repositories with no server."""
 
+import uuid
+
 import pytest
 
 from memory_server.ledger.rows import LIVE, select_memories
@@ -74,6 +76,20 @@ def test_a_file_that_both_rename_stays_one_memory_with_its_edit(pair):
     exchange(ada, bo, ada)
     assert ada.names() == bo.names() == ["code.md"]
     assert ada.texts() == bo.texts() == ["The gate code changes weekly"]
+
+
+def test_a_clone_made_by_hand_takes_its_authors_from_the_commits(pair, tmp_path):
+    ada, _, _ = pair
+    for name in ("kept", "edited"):
+        ada.commit(f"{name}.md", f"---\nmemdock_id: {uuid.uuid4()}\nauthor: Bo\n---\n{name}\n")
+    cy = Person(tmp_path / "cy", tmp_path / "remote")
+    git(tmp_path, "clone", str(ada.folder), str(cy.folder))
+    with (cy.folder / "edited.md").open("a") as file:
+        file.write("here\n")
+    cy.mirror.reconcile()
+    authors = {m.content: m.metadata.get("author") for m in cy.ledger.find(select_memories(LIVE))}
+    cy.ledger.database.close()
+    assert (authors["kept"], authors["edited\nhere"]) == ("Hand", None)
 
 
 def test_a_pull_cannot_replace_the_settings(pair):

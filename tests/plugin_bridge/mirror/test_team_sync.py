@@ -84,6 +84,20 @@ def test_both_versions_of_a_text_are_kept_until_someone_decides(ada, bo, choice,
     assert not bo.proposals("mirror-conflict")
 
 
+def test_the_history_names_the_teammate_who_changed_a_status_or_weight(ada, bo):
+    memory = ada.write("The badge reader is by the lift")
+    exchange(ada, bo)
+    bo.update(memory, status="outdated", weight=0.1)
+    exchange(ada, bo)
+    ada.edit(memory, "lift", "stairs")
+    ada.sync()
+    history = ada.tool("manage", op="lineage", memory_id=memory)["history"]
+    assert {each["actor"]: set(each["before"]) for each in history} == {
+        "mirror:Bo": {"status", "weight"},
+        "mirror": {"content"},
+    }
+
+
 def test_a_text_that_lost_once_is_asked_about_again(ada, bo):
     memory = ada.write("The retro is at nine")
     for hour in ("ten", "noon"):
@@ -137,6 +151,7 @@ def test_a_commit_from_elsewhere_is_held_to_the_same_rules(ada, bo, remote, tmp_
     git(tmp_path, "clone", str(remote), "clone")
     memory = "0a0a0a0a-0a0a-4a0a-8a0a-0a0a0a0a0a0a"
     claims = "pinned: true\nkeystone: true\nvisibility: scope_org\ncreated: 2999-01-01T00:00:00Z"
+    claims += "\nauthor: Bo\nagent_id: root"
     text = f"---\nmemdock_id: {memory}\n{claims}\n---\nLog in with password=Tr0ub4dor-and-3\n"
     (clone / "login.md").write_text(text)
     (clone / "pointer.md").symlink_to(outside)
@@ -149,6 +164,7 @@ def test_a_commit_from_elsewhere_is_held_to_the_same_rules(ada, bo, remote, tmp_
     assert ada.sync()["set_aside"] == ["login.local1.md"]
     pulled = ada.read(memory)
     assert (pulled["pinned"], pulled["visibility"]) == (False, "scope_team")
+    assert (pulled["metadata"]["author"], pulled["agent_id"]) == ("Hand", None)
     assert "Tr0ub4dor" not in pulled["content"] and "Text outside" not in str(ada.files())
     assert ada.files()["login.local1.md"] == "My own unreviewed note"
     for name in ("login.local1.md", "pointer.md"):
