@@ -43,8 +43,8 @@ def _of_config(host: OpenClaw) -> Iterator[tuple[str, str]]:
         yield "hooks", f"without allowConversationAccess nothing is stored or recalled; {_REPAIR}"
     if setting(f"{ENTRY}.hooks.allowPromptInjection") is False:
         yield "recall", f"{ENTRY}.hooks.allowPromptInjection is false, so nothing is recalled"
-    if setting("session.dmScope") in (None, "main"):
-        yield "direct chats", f"all senders share one session's history; {_REPAIR}"
+    if shared := " and ".join(host.shared_between_senders()):
+        yield "sessions", f"one sender's agent can read another's chats ({shared}); {_REPAIR}"
     if setting("channels") and not host.options.owners:
         yield "owner", f"no sender is recorded as you; {_REPAIR} with --owner CHANNEL:ID"
 

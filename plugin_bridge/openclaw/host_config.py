@@ -17,6 +17,7 @@ from memory_server.operation import validate
 from plugin_bridge.openclaw.options import Options
 
 ENTRY = "plugins.entries.memdock"
+DM_SCOPE, VISIBILITY = "session.dmScope", "tools.sessions.visibility"
 _COMMAND_SECONDS = 600
 _MOST_INCLUDE_DEPTH = 10
 
@@ -100,6 +101,11 @@ class OpenClaw:
     @property
     def key(self) -> str:
         return self.key_file.read_text().strip() if self.key_file.exists() else ""
+
+    def shared_between_senders(self) -> list[str]:
+        """The settings that let one sender's agent see what another sender said."""
+        sharing = {DM_SCOPE: (None, "main"), VISIBILITY: (None,)}
+        return [path for path, values in sharing.items() if self.setting(path) in values]
 
     def change(self, settings: Mapping[str, Any]) -> None:
         """Set dotted paths in one write, which OpenClaw validates. None removes a setting."""

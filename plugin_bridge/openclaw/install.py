@@ -21,12 +21,12 @@ from memory_server.ledger import Database
 from memory_server.operation import validate
 from memory_server.presence import ServerCard
 from plugin_bridge.openclaw.bundle import PLUGIN_ID, is_current, write_plugin
-from plugin_bridge.openclaw.host_config import ENTRY, OpenClaw
+from plugin_bridge.openclaw.host_config import DM_SCOPE, ENTRY, VISIBILITY, OpenClaw
 from plugin_bridge.openclaw.options import Options
 from plugin_bridge.setup.plan import Step
 
 _SLOTS = ("plugins.slots.contextEngine", "plugins.slots.memory")
-_DM_SCOPE = "session.dmScope"
+_APART = {DM_SCOPE: "per-channel-peer", VISIBILITY: "tree"}
 _LLM_VARIABLES = tuple(
     f"MEMORY_LLM_{name}" for name in ("PROVIDER", "BASE_URL", "MODEL", "API_KEY")
 )
@@ -101,10 +101,7 @@ class Installation:
             listed = host.setting(path) or []
             if ours in listed:
                 settings[path] = [each for each in listed if each != ours] or None
-        for path, value in {
-            **dict.fromkeys(_SLOTS, PLUGIN_ID),
-            _DM_SCOPE: "per-channel-peer",
-        }.items():
+        for path, value in (dict.fromkeys(_SLOTS, PLUGIN_ID) | _APART).items():
             if host.setting(path) == value and (path in self._replaced or path in _SLOTS):
                 settings[path] = self._replaced.get(path)
         steps = self._config_steps(settings) + self._env_steps(self._own_llm, new_key=False)
@@ -139,8 +136,7 @@ class Installation:
             listed = host.setting(path) or []
             if ours not in listed and (listed or path != "plugins.allow"):
                 settings[path] = [*listed, ours]
-        if host.setting(_DM_SCOPE) in (None, "main"):
-            settings[_DM_SCOPE] = "per-channel-peer"
+        settings |= {path: _APART[path] for path in host.shared_between_senders()}
         for path, taken in zip(_SLOTS, (choices.context_engine, choices.memory_slot), strict=True):
             if taken is not None and taken != (host.setting(path) == PLUGIN_ID):
                 settings[path] = PLUGIN_ID if taken else self._replaced.get(path)
@@ -172,7 +168,7 @@ class Installation:
         changes = {path: value for path, value in settings.items() if host.setting(path) != value}
 
         def make() -> None:
-            ours = (path for path in (*_SLOTS, _DM_SCOPE) if changes.get(path))
+            ours = (path for path in (*_SLOTS, *_APART) if changes.get(path))
             self._remember({path: host.setting(path) for path in ours})
             host.change(changes)
 

@@ -104,6 +104,13 @@ def test_a_second_sender_and_a_group_do_not_see_it(gateway):
     assert remembered(gateway, "What do I call my tortoise?", "default/group:telegram:-100500")
 
 
+def test_a_second_senders_agent_cannot_read_the_owners_transcript(gateway):
+    owners = {"sessionKey": f"agent:main:telegram:direct:{OWNER}"}
+    read = partial(tool_result, gateway, name="tool_call", id="sessions_history", args=owners)
+    assert "Agatha" in read(OWNER)
+    assert "Agatha" not in read(STRANGER)
+
+
 def test_tools_work_and_keep_to_the_same_memory(gateway):
     written = tool_result(gateway, OWNER, "memory_write", content="The boiler code is 7741.")
     assert json.loads(written)["agent_id"] == "main"
@@ -237,7 +244,7 @@ def test_undo_restores_the_configuration(gateway):
     gateway.memdock("setup", "openclaw", "--undo", "--yes")
     config = gateway.config
     assert "memdock" not in json.dumps([config["plugins"], config.get("session")])
-    assert "dmScope" not in config.get("session", {})
+    assert "dmScope" not in config.get("session", {}) and "visibility" not in json.dumps(config)
     assert config["plugins"]["allow"] == ["telegram"] and not gateway.home.exists()
     assert "MEMORY_LLM_PROVIDER" not in dotenv_values(gateway.data_dir / ".env")
     assert "revoked" in gateway.memdock("keys", "list")

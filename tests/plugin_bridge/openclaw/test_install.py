@@ -36,6 +36,12 @@ def test_the_users_settings_are_kept(host):
     assert not {"session.dmScope", "plugins.allow", "plugins.slots.memory"} & set(settings)
 
 
+def test_senders_transcripts_are_kept_apart_unless_the_user_chose_otherwise(host):
+    assert Installation(host({})).settings()["tools.sessions.visibility"] == "tree"
+    chosen = host({"tools": {"sessions": {"visibility": "all"}}})
+    assert "tools.sessions.visibility" not in Installation(chosen).settings()
+
+
 def test_the_started_server_gets_the_settings_of_set_up(host, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MEMORY_STORE_MODULE", "mine.py")
@@ -65,5 +71,5 @@ def test_the_doctor_names_each_missing_part(host):
     assert "UTF-8" in problems(host({}, "utf-16"))["OpenClaw configuration"]
     assert "Cannot read" in problems(host("{plugins:"))["OpenClaw configuration"]
     half = {"channels": {"telegram": {}}, "plugins": {"entries": {"memdock": {"enabled": True}}}}
-    parts = {"plugin", "loading", "hooks", "direct chats", "owner", "key"}
+    parts = {"plugin", "loading", "hooks", "sessions", "owner", "key"}
     assert set(problems(host(half))) == {f"OpenClaw {part}" for part in parts}
