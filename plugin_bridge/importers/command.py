@@ -31,7 +31,7 @@ def import_(
 ) -> None:
     """Bring in OpenClaw, MemCraft, Co-Engram, Claude Code, Markdown, JSONL or an export."""
     from memory_server.records import iso_time
-    from plugin_bridge.importers import runs as history
+    from plugin_bridge.importers import history
     from plugin_bridge.importers.items import Job
 
     if [bool(path), bool(undo), runs].count(True) != 1:
@@ -54,8 +54,9 @@ def _run(job: "Job", kind: str | None, *, dry_run: bool) -> None:
     from rich.console import Console
     from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
 
+    from plugin_bridge.importers.run import Run
     from plugin_bridge.importers.sources import READERS, detect
-    from plugin_bridge.importers.writer import BATCH_ITEMS, Writer, batches
+    from plugin_bridge.importers.writer import BATCH_ITEMS, write
 
     console = Console(stderr=True)
     job.tell = lambda message: console.out(one_line(message), highlight=False)
@@ -64,28 +65,26 @@ def _run(job: "Job", kind: str | None, *, dry_run: bool) -> None:
         raise SetupError(f"--as must be one of {', '.join(READERS)}")
     if kind == "memdock" and (job.namespace or job.agent_id or job.tenant != "default"):
         raise SetupError("An export keeps its own tenants, namespaces and agents")
-    writer = Writer(open_database(), job, kind, dry_run=dry_run)
+    run = Run(open_database(), job, kind, dry_run=dry_run)
     columns = (SpinnerColumn(), "{task.completed:,} records read", TimeElapsedColumn())
     with Progress(
         *columns, console=console, transient=True, disable=not console.is_terminal
     ) as bar:
         task = bar.add_task(kind, total=None)
-        for number, batch in enumerate(batches(READERS[kind](job)), 1):
-            writer.write(batch)
-            bar.advance(task, len(batch))
+        for number, size in enumerate(write(run, READERS[kind](job)), 1):
+            bar.advance(task, size)
             if not console.is_terminal and number % (10_000 // BATCH_ITEMS) == 0:
                 job.tell(f"{bar.tasks[0].completed:,} records read")
-    writer.finish()
 
-    counts = {"added": 0, **+writer.counts} | ({"unreadable": job.unread} if job.unread else {})
+    counts = {"added": 0, **+run.counts} | ({"unreadable": job.unread} if job.unread else {})
     print(
         f"{'Dry run: ' * dry_run}{kind}:", ", ".join(f"{n:,} {what}" for what, n in counts.items())
     )
-    for name, count in writer.namespaces.most_common(_NAMESPACES_SHOWN):
+    for name, count in run.namespaces.most_common(_NAMESPACES_SHOWN):
         print(f"{count:>10,}  in {one_line(name)}")
-    if any(name.endswith("session:unattributed") for name in writer.namespaces):
+    if any(name.endswith("session:unattributed") for name in run.namespaces):
         print("Some turns name no sender. If all are yours, import with --assume-owner instead.")
-    if writer.recorded:
-        print(f"To take it back: memdock import --undo {writer.run_id}")
+    if run.recorded:
+        print(f"To take it back: memdock import --undo {run.id}")
     if job.unread:
         raise typer.Exit(1)

@@ -14,7 +14,7 @@ from plugin_bridge.importers.conversations import message_items
 from plugin_bridge.importers.files import walk
 from plugin_bridge.importers.items import Item, Job
 from plugin_bridge.importers.notes import MARKDOWN, read_sections
-from plugin_bridge.importers.openclaw_events import Transcript, parse_event, transcripts
+from plugin_bridge.importers.openclaw_transcripts import Transcript, parse_event, transcripts
 from plugin_bridge.openclaw.host_config import OpenClaw
 from plugin_bridge.openclaw.options import Policy
 from plugin_bridge.openclaw.scope import Origin, Scope, scope_of

@@ -1,39 +1,15 @@
-"""Telling what a path holds, and reading Memdock's own export."""
+"""Telling what a path holds, and which reader takes it."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import islice
 
-from memory_server.archive.format import VERSION
 from memory_server.errors import SetupError
-from memory_server.http.wire import parse_object
-from plugin_bridge.importers import co_engram, memcraft, notes, openclaw
-from plugin_bridge.importers.files import lines, objects, walk
-from plugin_bridge.importers.items import Entry, Job, Record
+from plugin_bridge.importers import co_engram, export, memcraft, notes, openclaw
+from plugin_bridge.importers.files import objects, walk
+from plugin_bridge.importers.items import Entry, Job
 
 _SAMPLED = 20
-
-
-def read_export(job: Job) -> Iterator[Record]:
-    count, line, ended = 0, 1, False
-    for line, data in lines(job, job.path):
-        count += 1
-        with job.reading(job.path, line):
-            values = parse_object(data)
-            if "memdock_export" in values:
-                if values["memdock_export"] != VERSION:
-                    raise SetupError(
-                        f"{job.path}:{line}: this Memdock reads version {VERSION} only"
-                    )
-                count, ended = 0, False
-            elif values.get("record") == "end":
-                ended = True
-                if values.get("count") != count - 1:
-                    job.problem(job.path, line, f"the count is not the {count - 1} records found")
-            else:
-                yield Record(line, values, len(data))
-    if not ended:
-        job.problem(job.path, line, "the export is cut short: its closing line is missing")
 
 
 READERS: dict[str, Callable[[Job], Iterable[Entry]]] = {
@@ -43,7 +19,7 @@ READERS: dict[str, Callable[[Job], Iterable[Entry]]] = {
     "claude-code": notes.read_claude,
     "markdown": notes.read,
     "conversations": notes.read,
-    "memdock": read_export,
+    "memdock": export.read,
 }
 
 

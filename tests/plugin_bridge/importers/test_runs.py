@@ -9,7 +9,8 @@ from memory_server.ledger.tables.proposals import proposals
 from memory_server.ledger.tables.tools import documents
 from memory_server.proposals import Proposal, file_proposal
 from memory_server.records import Memory
-from plugin_bridge.importers import runs, writer
+from plugin_bridge.importers import history
+from plugin_bridge.importers.run import Run
 from tests.server import Server, assistant, eventually, user
 
 TOKEN = "q7Zr2LmX9vB4nK8sT1wY6cH3jD5fG0pA2eU7iO9x"
@@ -47,8 +48,8 @@ def test_an_interrupted_run_is_completed_by_the_next(place, monkeypatch):
     place.write("chat.jsonl", *(user(f"Message {number % 300}") for number in range(700)))
     assert "700 added" in place.run(place.source, "--dry-run") and not place.texts()
     with monkeypatch.context() as patched:
-        write = writer.Writer.write
-        patched.setattr(writer.Writer, "write", lambda w, b: 1 / 0 if w.recorded else write(w, b))
+        batch = Run.batch
+        patched.setattr(Run, "batch", lambda run: 1 / 0 if run.recorded else batch(run))
         with pytest.raises(ZeroDivisionError):
             place.run()
     assert "unfinished" in place.run("--runs")
@@ -128,7 +129,7 @@ def test_an_undone_export_comes_back_with_documents_and_summaries(place, export,
         read = place.ledger.database.read
         return place.texts(), len(read(select(documents))), len(read(select(proposals)))
 
-    monkeypatch.setattr(runs, "_BATCH", 1)
+    monkeypatch.setattr(history, "_BATCH", 1)
     place.undo(place.run(export))
     assert held() == ([], 0, 0)
     place.run(export)

@@ -12,7 +12,7 @@ from memory_server.ledger.tables import whole_schema
 from memory_server.ledger.tables.imports import import_receipts as receipts
 from memory_server.ledger.tables.imports import import_runs
 from memory_server.ledger.tables.memories import memories, revisions
-from plugin_bridge.importers.writer import REASON, request
+from plugin_bridge.importers.run import REASON, request
 
 _BATCH = 100
 _UNDO = "import undone"

@@ -1,0 +1,144 @@
+"""Writing a source's memories and links, each once however often it is imported."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from memory_server import knowledge
+from memory_server.access.agents import AGENT
+from memory_server.ledger.rows import select_memories, to_memory
+from memory_server.ledger.tables.memories import memories
+from memory_server.ledger.tables.tools import links
+from memory_server.records import Memory
+from memory_server.tools.manage.links import link, link_key
+from plugin_bridge.importers.items import Item, Link, key_of
+from plugin_bridge.importers.run import REASON, Run, request
+from plugin_bridge.importers.twins import Twins
+
+_FOLLOWED = ("content", "title", "memory_type", "weight", "confidence", "status", "visibility")
+
+
+def write_items(run: Run, batch: Sequence[Item]) -> None:
+    batch = [item for item in batch if item.memory.content]
+    items = {item.key: item for item in batch}
+    held = run.held(items)
+    twins = Twins(run.connection, [i for i in batch if i.key not in held or held[i.key].undone])
+    named = _by_external_id(run, [i.memory for i in batch if i.key not in held])
+    run.counts["already there"] += len(batch) - len(items)
+    new: list[tuple[Item, str]] = []
+    for key, item in items.items():
+        memory, receipt, digest = item.memory, held.get(key), _digest(item.memory)
+        if receipt and not receipt.undone:
+            if receipt.digest == digest:
+                run.counts["already there"] += 1
+            else:
+                _follow(run, item, digest, receipt)
+            continue
+        name = (memory.namespace, memory.external_id)
+        namesake = named.get(name) if memory.external_id else None
+        if namesake and namesake.row and _same_message(namesake, memory):  # captured live
+            _receipt_for(run, item, digest, namesake.row, None)
+            run.counts["already there"] += 1
+            continue
+        if twins.hold(item) or (run.dry_run and run.job.tally.count(f"dry {key}") > 1):
+            run.counts["already there"] += 1
+            continue
+        twins.add(item)
+        run.count_added(memory.namespace)
+        if run.memory_of(receipt):
+            _follow(run, item, digest, receipt)
+            continue
+        if namesake or receipt:  # an id that another message has must not overwrite it
+            memory.external_id = None
+        named.setdefault(name, memory)
+        new.append((item, digest))
+    if not run.dry_run:
+        _add(run, new)
+
+
+def write_links(run: Run, batch: Sequence[Link]) -> None:
+    held = run.held(k for e in batch for k in (e.key, e.source, e.target))
+    for edge in batch:
+        source, target = (run.memory_of(held.get(k)) for k in (edge.source, edge.target))
+        if edge.key in held and not held[edge.key].undone:
+            run.counts["already there"] += 1
+        elif run.dry_run:
+            run.counts["added"] += 1
+        elif source and target:
+            with request(run.connection, run.id) as transaction:
+                transaction.now = edge.created_at or transaction.now
+                about: dict[str, Any] = {"evidence": edge.evidence, "by": edge.by}
+                link(transaction, source, target, edge.kind, weight=edge.weight, **about)
+            found_by = [links.name, link_key(source, target, edge.kind)]
+            run.receipt(edge.key, source.tenant, source.namespace, target=found_by)
+            run.counts["added"] += 1
+
+
+def _by_external_id(run: Run, said: Sequence[Memory]) -> dict[tuple[str, str | None], Memory]:
+    statement = select_memories(
+        memories.c.tenant == run.job.tenant,
+        memories.c.namespace.in_({memory.namespace for memory in said}),
+        memories.c.external_id.in_({memory.external_id for memory in said} - {None}),
+    )
+    return {
+        (m.namespace, m.external_id): m for m in map(to_memory, run.connection.execute(statement))
+    }
+
+
+def _add(run: Run, new: Sequence[tuple[Item, str]]) -> None:
+    sessions: dict[tuple[str | None, ...], list[Memory]] = {}
+    fleets = {agent: _home_fleet(run, agent) for agent in {item.memory.agent_id for item, _ in new}}
+    for memory in (item.memory for item, _ in new):
+        memory.source, memory.run_id = f"import:{run.kind}", run.id
+        memory.fleet_id, memory.created_at = fleets[memory.agent_id], memory.occurred_at
+        if memory.role is None:
+            given = ("memory_type", "weight", *(["title"] if memory.title else []))
+            knowledge.enrich(None, memory, given)
+        place = (memory.namespace, memory.agent_id, memory.session_id)
+        sessions.setdefault(place, []).append(memory)
+    for session in sessions.values():
+        with request(run.connection, run.id) as transaction:
+            transaction.add(session)
+    for item, digest in new:
+        _receipt_for(run, item, digest, item.memory.row, run.id)
+
+
+def _follow(run: Run, item: Item, digest: str, receipt: Any) -> None:
+    """Give a memory its source's new state, or bring back one whose run was undone."""
+    old, memory = run.memory_of(receipt), item.memory
+    if old is None or (old.deleted_at and not receipt.undone):
+        run.counts["left forgotten"] += 1
+        return
+    run.counts["updated"] += not receipt.undone
+    if run.dry_run:
+        return
+    fields = {name: getattr(memory, name) for name in _FOLLOWED}
+    fields |= {"title": memory.title or old.title, "metadata": old.metadata | memory.metadata}
+    fields["occurred_at"] = memory.occurred_at or old.occurred_at
+    if old.visibility == "scope_agent":  # an import never widens who reads it
+        del fields["visibility"]
+    elif memory.visibility == "scope_agent":
+        fields["agent_id"] = memory.agent_id
+    with request(run.connection, run.id) as transaction:
+        transaction.update(old, REASON, **fields)
+        if receipt.undone:
+            transaction.restore(old)
+    _receipt_for(run, item, digest, old.row, run.id if receipt.undone else receipt.run_id)
+
+
+def _home_fleet(run: Run, agent_id: str | None) -> str | None:
+    found = run.database.read(AGENT, {"tenant": run.job.tenant, "agent": agent_id})
+    return (found[0].fleet_id or None) if found else None
+
+
+def _receipt_for(run: Run, item: Item, digest: str, row: int, run_id: str | None) -> None:
+    about = {"memory_row": row, "digest": digest, "twin": item.twin, "run_id": run_id}
+    run.receipt(item.key, item.memory.tenant, item.memory.namespace, **about)
+
+
+def _digest(memory: Memory) -> str:
+    return key_of(*(getattr(memory, name) for name in _FOLLOWED), memory.metadata)
+
+
+def _same_message(one: Memory, other: Memory) -> bool:
+    together = one.session_id == other.session_id or one.occurred_at == other.occurred_at
+    return together and one.content == other.content
