@@ -6,8 +6,6 @@ from typing import TYPE_CHECKING
 from memory_server.hooks import hookimpl
 
 if TYPE_CHECKING:
-    from typer import Typer
-
     from memory_server.settings import Section
 
 
@@ -30,11 +28,10 @@ def memdock_settings() -> Iterable[type["Section"]]:
 
 
 @hookimpl
-def memdock_commands(cli: "Typer") -> None:
-    from baselines.bench import commands
-    from baselines.bench.reflection.command import bench_reflection
-    from baselines.speed.command import bench_speed
-
-    commands.register(cli)
-    cli.command()(bench_speed)
-    cli.command()(bench_reflection)
+def memdock_commands() -> dict[str, str]:
+    return {
+        "bench": "baselines.bench.commands:bench",
+        "compare": "baselines.bench.commands:compare",
+        "bench-speed": "baselines.speed.command:bench_speed",
+        "bench-reflection": "baselines.bench.reflection.command:bench_reflection",
+    }

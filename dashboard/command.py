@@ -1,18 +1,17 @@
 """`memdock dashboard`."""
 
-from typing import Annotated
 from urllib.parse import urlencode
 
-import typer
+import click
 
-from memory_server.cli.common import Namespace, Tenant
+from memory_server.cli.common import namespace_option, tenant_option
 
 
-def dashboard(
-    namespace: Namespace = None,
-    tenant: Tenant = "default",
-    browser: Annotated[bool, typer.Option(help="Open the link as well as print it.")] = True,
-) -> None:
+@click.command()
+@namespace_option
+@tenant_option
+@click.option("--browser/--no-browser", default=True, help="Open the link as well as print it.")
+def dashboard(namespace: str | None, tenant: str, browser: bool) -> None:
     """Open the dashboard, signed in. It starts a server if none runs."""
     import webbrowser
 

@@ -6,7 +6,6 @@ from memory_server.hooks import hookimpl
 
 if TYPE_CHECKING:
     from starlette.routing import BaseRoute
-    from typer import Typer
 
     from memory_server.access import Access
     from memory_server.host import Host
@@ -38,10 +37,8 @@ def memdock_settings() -> "list[type[Section]]":
 
 
 @hookimpl
-def memdock_commands(cli: "Typer") -> None:
-    from dashboard.command import dashboard
-
-    cli.command()(dashboard)
+def memdock_commands() -> dict[str, str]:
+    return {"dashboard": "dashboard.command:dashboard"}
 
 
 @hookimpl

@@ -4,10 +4,6 @@ import io
 import os
 from pathlib import Path
 
-from dotenv import load_dotenv
-from dotenv.parser import parse_stream
-from platformdirs import user_data_path
-
 from memory_server.errors import SetupError
 
 
@@ -16,8 +12,12 @@ def load_env_file(path: Path | None) -> None:
     if path is not None and not path.is_file():
         raise SetupError(f"There is no env file at {path}")
     path = path or Path(".env")
+    if not path.is_file():
+        return
+    from dotenv import load_dotenv
+
     try:
-        text = path.read_text(encoding="utf-8-sig") if path.is_file() else ""
+        text = path.read_text(encoding="utf-8-sig")
         _refuse_unread_settings(path, text)
         load_dotenv(stream=io.StringIO(text))
     except ValueError:
@@ -26,6 +26,8 @@ def load_env_file(path: Path | None) -> None:
 
 def _refuse_unread_settings(path: Path, text: str) -> None:
     """A skipped line would leave its default in force, such as no keys for `MEMORY_AUTH`."""
+    from dotenv.parser import parse_stream
+
     for binding in parse_stream(io.StringIO(text)):
         written, line = binding.original
         if binding.error and "MEMORY_" in written.upper():
@@ -34,5 +36,8 @@ def _refuse_unread_settings(path: Path, text: str) -> None:
 
 
 def data_dir() -> Path:
-    chosen = os.environ.get("MEMORY_DATA_DIR", "").strip()
-    return Path(chosen).expanduser().resolve() if chosen else user_data_path("memdock", False)
+    if chosen := os.environ.get("MEMORY_DATA_DIR", "").strip():
+        return Path(chosen).expanduser().resolve()
+    from platformdirs import user_data_path
+
+    return user_data_path("memdock", False)

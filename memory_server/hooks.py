@@ -1,6 +1,6 @@
 """The hooks of a plugin. Its module is named by an entry point in the group `memdock`.
 
-That module is imported by every command, so each hook imports what it needs when it is called.
+That module is imported by `memdock --help`, so each hook imports what it needs when it is called.
 """
 
 from collections.abc import Iterable, Mapping
@@ -11,7 +11,6 @@ import pluggy
 
 if TYPE_CHECKING:
     from starlette.routing import BaseRoute
-    from typer import Typer
 
     from memory_server.access import Access
     from memory_server.host import Host
@@ -41,8 +40,9 @@ class Hooks:
         raise NotImplementedError
 
     @hookspec
-    def memdock_commands(self, cli: "Typer") -> None:
-        """Add commands to `memdock`."""
+    def memdock_commands(self) -> Mapping[str, str]:
+        """Commands of `memdock`, each with the `module:name` of a click command or group."""
+        raise NotImplementedError
 
     @hookspec
     def memdock_settings(self) -> Iterable[type["Section"]]:

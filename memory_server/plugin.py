@@ -8,7 +8,6 @@ if TYPE_CHECKING:
     from contextlib import AbstractContextManager
 
     from starlette.routing import Route
-    from typer import Typer
 
     from memory_server.host import Host
     from memory_server.operation import Operation
@@ -59,16 +58,3 @@ def memdock_problems(host: "Host") -> dict[str, str]:
     from memory_server.knowledge.background import problems
 
     return dict(problems.get(host, {}))
-
-
-@hookimpl(tryfirst=True)
-def memdock_commands(cli: "Typer") -> None:
-    from memory_server.cli import archive, authoring, keys, memories, server
-    from memory_server.mcp.command import mcp
-
-    server.register(cli)
-    cli.command()(mcp)
-    memories.register(cli)
-    keys.register(cli)
-    archive.register(cli)
-    authoring.register(cli)

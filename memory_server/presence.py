@@ -1,16 +1,20 @@
 """Who holds a data folder: the lock, and the card by which a running server is found."""
 
 import json
+import sys
+import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from filelock import BaseFileLock, FileLock
+from memory_server.errors import Unavailable
 
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
 
-def folder_lock(data_dir: Path) -> BaseFileLock:
-    """Held by the one process that runs the index and the stores."""
-    data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return FileLock(data_dir / "host.lock", mode=0o600, thread_local=False)
+PATIENCE_SECONDS = 120
+POLL_SECONDS = 0.02
+_LOCK_FILE = "host.lock"
 
 
 @dataclass(frozen=True)
@@ -37,3 +41,47 @@ class ServerCard:
     @staticmethod
     def remove(data_dir: Path) -> None:
         (data_dir / "server.json").unlink(missing_ok=True)
+
+
+def folder_lock(data_dir: Path, name: str = _LOCK_FILE) -> "BaseFileLock":
+    """By default, the lock of the one process that runs the index and the stores."""
+    from filelock import FileLock
+
+    data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return FileLock(data_dir / name, mode=0o600, thread_local=False)
+
+
+def is_held(data_dir: Path) -> bool:
+    try:
+        if sys.platform == "win32":
+            folder_lock(data_dir).acquire(blocking=False).lock.release()
+        else:
+            import fcntl  # what filelock uses, without the 15 ms that importing it takes
+
+            with (data_dir / _LOCK_FILE).open("rb") as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except (BlockingIOError, TimeoutError):
+        return True
+    except (FileNotFoundError, NotADirectoryError):
+        pass
+    return False
+
+
+def running_server(data_dir: Path) -> ServerCard | None:
+    return ServerCard.read(data_dir) if is_held(data_dir) else None
+
+
+def take_folder(data_dir: Path) -> "BaseFileLock | ServerCard":
+    """The lock, acquired, or the card of the server that has it. A command is waited for."""
+    end = time.monotonic() + PATIENCE_SECONDS
+    while not (card := running_server(data_dir)):
+        lock = folder_lock(data_dir)
+        try:
+            lock.acquire(timeout=POLL_SECONDS)
+        except TimeoutError:
+            if time.monotonic() > end:
+                raise Unavailable(f"Another memdock command holds {data_dir}") from None
+        else:
+            ServerCard.remove(data_dir)  # left by a server that was killed
+            return lock
+    return card

@@ -6,22 +6,17 @@ from memory_server.hooks import hookimpl
 
 if TYPE_CHECKING:
     from starlette.routing import BaseRoute
-    from typer import Typer
 
     from memory_server.operation import Operation
 
 
 @hookimpl
-def memdock_commands(cli: "Typer") -> None:
-    from plugin_bridge.importers.command import import_
-    from plugin_bridge.openclaw.command import openclaw
-    from plugin_bridge.setup import commands, setup  # noqa: F401 (adds them to the group)
-    from plugin_bridge.setup.hook import hook
-
-    setup.command()(openclaw)
-    cli.add_typer(setup, name="setup")
-    cli.command(hidden=True)(hook)
-    cli.command("import")(import_)
+def memdock_commands() -> dict[str, str]:
+    return {
+        "setup": "plugin_bridge.setup.commands:setup",
+        "hook": "plugin_bridge.setup.hook:hook",
+        "import": "plugin_bridge.importers.command:import_",
+    }
 
 
 @hookimpl(specname="memdock_operations")

@@ -3,12 +3,19 @@
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Literal
 
-import typer
+import click
 
 from baselines.bench.cache import cache_folder
-from memory_server.cli.common import AsJson, Namespace, Tenant, print_json
+from memory_server.cli.common import (
+    PATH,
+    json_option,
+    namespace_option,
+    print_json,
+    tenant_option,
+    top_k_option,
+)
 from memory_server.errors import SetupError
 
 if TYPE_CHECKING:
@@ -20,38 +27,45 @@ if TYPE_CHECKING:
 BUILT_IN = ("hybrid_memory", "bm25_memory", "amem_memory", "mem0_memory", "memoryos_memory")
 CALLS_WITHOUT_ASKING = 200
 
-Cache = Annotated[
-    Path | None, typer.Option(help="Where to keep what is costly. Defaults to the user's cache.")
-]
+cache_option = click.option(
+    "--cache", type=PATH, help="Where to keep what is costly. Defaults to the user's cache."
+)
+out_option = click.option("--out", type=PATH, default="bench-results", help="For the results.")
 
 
-def register(cli: typer.Typer) -> None:
-    cli.command()(bench)
-    cli.command()(compare)
-
-
+@click.command()
+@click.argument("data", nargs=-1, help="Paths, or locomo, beam, longmemeval. Or else a sample.")
+@click.option("--stores", help="Names or .py files, with commas. Defaults to all built in.")
+@out_option
+@click.option(
+    "--split",
+    type=click.Choice(["fit", "report", "all"]),
+    default="all",
+    help="The first half of the conversations, the second, or both.",
+)
+@click.option("--limit", type=click.IntRange(1), help="Most conversations.")
+@click.option("--top-k", "-k", type=click.IntRange(1, 200), default=10, help="Items asked.")
+@click.option("--max-chars", type=click.IntRange(200, 10**6), default=4000, help="Context budget.")
+@click.option("--batch", type=click.IntRange(1, 20_000), default=2, help="Messages in each write.")
+@click.option("--llm/--no-llm", default=True, help="Use the LLM, if one is configured.")
+@click.option("--answers/--no-answers", default=True, help="With an LLM, answer and judge too.")
+@click.option("--seed", type=click.IntRange(0), default=0, help="Seed of the bootstrap.")
+@cache_option
+@click.option("--yes", is_flag=True, help="Spend LLM calls without asking.")
 def bench(
-    data: Annotated[
-        list[str] | None,
-        typer.Argument(help="Paths, or locomo, beam, longmemeval. Defaults to a small sample."),
-    ] = None,
-    stores: Annotated[
-        str | None, typer.Option(help="Names or .py files, with commas. Defaults to all built in.")
-    ] = None,
-    out: Annotated[Path, typer.Option(help="Folder for the results.")] = Path("bench-results"),
-    split: Annotated[
-        Literal["fit", "report", "all"],
-        typer.Option(help="The first half of the conversations, the second, or both."),
-    ] = "all",
-    limit: Annotated[int | None, typer.Option(min=1, help="Most conversations.")] = None,
-    top_k: Annotated[int, typer.Option("--top-k", "-k", min=1, max=200, help="Items asked.")] = 10,
-    max_chars: Annotated[int, typer.Option(min=200, max=1_000_000, help="Context budget.")] = 4000,
-    batch: Annotated[int, typer.Option(min=1, max=20_000, help="Messages in each write.")] = 2,
-    llm: Annotated[bool, typer.Option(help="Use the LLM, if one is configured.")] = True,
-    answers: Annotated[bool, typer.Option(help="With an LLM, answer and judge too.")] = True,
-    seed: Annotated[int, typer.Option(min=0, help="Seed of the bootstrap.")] = 0,
-    cache: Cache = None,
-    yes: Annotated[bool, typer.Option("--yes", help="Spend LLM calls without asking.")] = False,
+    data: tuple[str, ...],
+    stores: str | None,
+    out: Path,
+    split: Literal["fit", "report", "all"],
+    limit: int | None,
+    top_k: int,
+    max_chars: int,
+    batch: int,
+    llm: bool,
+    answers: bool,
+    seed: int,
+    cache: Path | None,
+    yes: bool,
 ) -> None:
     """Compare stores on labelled conversations."""
     from rich.console import Console
@@ -79,12 +93,14 @@ def bench(
         report_across(runs, out, console)
 
 
+@click.command()
+@click.argument("question")
+@namespace_option
+@top_k_option
+@json_option
+@tenant_option
 def compare(
-    question: str,
-    namespace: Namespace = None,
-    top_k: Annotated[int | None, typer.Option("--top-k", "-k", help="Most results.")] = None,
-    as_json: AsJson = False,
-    tenant: Tenant = "default",
+    question: str, namespace: str | None, top_k: int | None, as_json: bool, tenant: str
 ) -> None:
     """Ask the active store and its shadows, and show their results side by side."""
     from baselines.bench.compare import ask_all, print_side_by_side
@@ -130,7 +146,7 @@ def _confirm_calls(runner: "Bench", datasets: "list[Dataset]", yes: bool) -> Non
             total += calls
     if total > CALLS_WITHOUT_ASKING and not yes:
         question = f"Make about {total:,} calls to {runner.settings['llm']}, less those cached?"
-        typer.confirm(f"{question} (--yes skips this question)", abort=True, err=True)
+        click.confirm(f"{question} (--yes skips this question)", abort=True, err=True)
 
 
 def _make_folders(out: Path, datasets: "list[Dataset]") -> list[Path]:

@@ -5,8 +5,8 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
+import click
 import orjson
-import typer
 from platformdirs import user_cache_path
 
 from baselines.bench.data import load
@@ -14,6 +14,10 @@ from baselines.fit import training
 from baselines.fit.examples import MODES, Example, examples
 from baselines.fit.material import collections
 from baselines.fit.measures import measure
+from memory_server.cli.common import (
+    PATH,
+    options,
+)
 from memory_server.embedding import Embedder
 from memory_server.search.model import WEIGHTS, Model, fitted
 from memory_server.search.traits import TRAITS
@@ -33,7 +37,11 @@ ABLATIONS = {
     "no shape of the question": "^asks_|about_|question_size|wanted_|early_in",
 }
 
-app = typer.Typer(add_completion=False)
+app = click.Group(context_settings={"show_default": True})
+data_options = options(
+    click.argument("data", nargs=-1, required=True),
+    click.option("--folder", type=PATH, default=CACHE),
+)
 
 
 def read(
@@ -68,7 +76,9 @@ def show(label: str, figures: Mapping[str, float]) -> None:
 
 
 @app.command()
-def fit(data: list[str], folder: Path = CACHE, weights: Path = WEIGHTS) -> None:
+@data_options
+@click.option("--weights", type=PATH, default=WEIGHTS)
+def fit(data: Sequence[str], folder: Path, weights: Path) -> None:
     """Fit on the fit splits of DATA, such as `locomo beam`, and write the weights."""
     found = read(data, "fit", folder)
     saved = {}
@@ -81,11 +91,11 @@ def fit(data: list[str], folder: Path = CACHE, weights: Path = WEIGHTS) -> None:
 
 
 @app.command()
+@data_options
+@click.option("--split", type=click.Choice(["fit", "report"]), default="fit")
+@click.option("--exhaustive", is_flag=True)
 def check(
-    data: list[str],
-    split: Literal["fit", "report"] = "fit",
-    exhaustive: bool = False,
-    folder: Path = CACHE,
+    data: Sequence[str], folder: Path, split: Literal["fit", "report"], exhaustive: bool
 ) -> None:
     """Cross-validate on the fit splits, or measure the shipped weights on the report splits."""
     found = read(data, split, folder, exhaustive)
@@ -97,7 +107,8 @@ def check(
 
 
 @app.command()
-def ablate(data: list[str], folder: Path = CACHE) -> None:
+@data_options
+def ablate(data: Sequence[str], folder: Path) -> None:
     """Cross-validate on the fit splits with each group of signals left out."""
     found = read(data, "fit", folder, modes=["words"])
     found = [one for one in found if not (seen := one.readings["words"]) or seen.mode == "words"]

@@ -4,33 +4,35 @@ import pkgutil
 import sys
 from contextlib import closing
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 from baselines.bench.cache import cache_folder
-from baselines.bench.commands import Cache, make_folder, progress_bars
+from baselines.bench.commands import cache_option, make_folder, out_option, progress_bars
 from baselines.speed import sections as section_modules
 from memory_server.errors import SetupError
 
 SECTIONS = [module.name for module in pkgutil.iter_modules(section_modules.__path__)]
 
 
+@click.command()
+@click.argument("sections", nargs=-1, help=f"Some of {', '.join(SECTIONS)}.")
+@click.option("--prepare", is_flag=True, help="Only build and cache the corpora; time nothing.")
+@click.option("--data", default="locomo", help="The data set that gives the text.")
+@click.option("--long-data", default="beam", help="The data set with long messages.")
+@click.option("--scale", type=click.FloatRange(0.0001, 10), default=1, help="Multiplies all sizes.")
+@click.option("--generated-vectors", is_flag=True, help="For every corpus: quicker to prepare.")
+@out_option
+@cache_option
 def bench_speed(
-    sections: Annotated[
-        list[str] | None, typer.Argument(help=f"Some of {', '.join(SECTIONS)}.")
-    ] = None,
-    prepare: Annotated[
-        bool, typer.Option("--prepare", help="Only build and cache the corpora; time nothing.")
-    ] = False,
-    data: Annotated[str, typer.Option(help="The data set that gives the text.")] = "locomo",
-    long_data: Annotated[str, typer.Option(help="The data set with long messages.")] = "beam",
-    scale: Annotated[float, typer.Option(min=0.0001, max=10, help="Multiplies all sizes.")] = 1,
-    generated_vectors: Annotated[
-        bool, typer.Option("--generated-vectors", help="For every corpus: quicker to prepare.")
-    ] = False,
-    out: Annotated[Path, typer.Option(help="Folder for the results.")] = Path("bench-results"),
-    cache: Cache = None,
+    sections: tuple[str, ...],
+    prepare: bool,
+    data: str,
+    long_data: str,
+    scale: float,
+    generated_vectors: bool,
+    out: Path,
+    cache: Path | None,
 ) -> None:
     """Time the server against mem0 and rank-bm25, and measure it at scale."""
     names = list(dict.fromkeys(sections or SECTIONS))
@@ -64,4 +66,4 @@ def bench_speed(
             print(f"Measured {name} in {measured[-1].seconds:.0f} s", file=sys.stderr)
         run.report(lab, measured, out)
     if any(section.error for section in measured):
-        raise typer.Exit(1)
+        raise SystemExit(1)

@@ -5,34 +5,32 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
-from memory_server.cli.common import open_database
+from memory_server.cli.common import (
+    EXISTING_FILE,
+    PATH,
+    open_database,
+)
 from memory_server.environment import data_dir
 from memory_server.errors import SetupError
+from memory_server.presence import ServerCard, take_folder
 
 if TYPE_CHECKING:
     from memory_server.ledger import Database
 
 
-def register(cli: typer.Typer) -> None:
-    for command in (export, backup, restore, migrate):
-        cli.command()(command)
-
-
 @contextmanager
 def _no_server() -> Iterator[None]:
-    from filelock import Timeout
-
-    from memory_server.presence import folder_lock
-
+    held = take_folder(data_dir())
+    if isinstance(held, ServerCard):
+        raise SetupError("Stop the server first, with `memdock stop`")
     try:
-        with folder_lock(data_dir()).acquire(timeout=1):
-            yield
-    except Timeout:
-        raise SetupError("Stop the server first, with `memdock stop`") from None
+        yield
+    finally:
+        held.release()
 
 
 def _check_new(file: Path) -> None:
@@ -50,11 +48,11 @@ def _existing_database() -> "Database":
     return open_database()
 
 
-def export(
-    file: Annotated[Path | None, typer.Argument(help="Defaults to standard output.")] = None,
-    tenant: Annotated[str | None, typer.Option(help="Only this tenant.")] = None,
-    namespace: Annotated[str | None, typer.Option("--namespace", "-n", help="Only this.")] = None,
-) -> None:
+@click.command()
+@click.argument("file", type=PATH, required=False, help="Defaults to standard output.")
+@click.option("--tenant", help="Only this tenant.")
+@click.option("--namespace", "-n", help="Only this namespace.")
+def export(file: Path | None, tenant: str | None, namespace: str | None) -> None:
     """Write everything as JSON lines, which `memdock import` reads back."""
     from memory_server.archive.export import check_scope, export_lines
 
@@ -71,7 +69,9 @@ def export(
     print(f"Wrote {file}", file=sys.stderr)
 
 
-def backup(file: Annotated[Path, typer.Argument(help="A new file.")]) -> None:
+@click.command()
+@click.argument("file", type=PATH, help="A new file.")
+def backup(file: Path) -> None:
     """Copy the whole ledger, keys included, to one file. The server may be running."""
     from memory_server.archive.backup import back_up
 
@@ -80,7 +80,9 @@ def backup(file: Annotated[Path, typer.Argument(help="A new file.")]) -> None:
     print(f"Wrote {file}", file=sys.stderr)
 
 
-def restore(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]) -> None:
+@click.command()
+@click.argument("file", type=EXISTING_FILE)
+def restore(file: Path) -> None:
     """Fill a new installation from a backup."""
     from memory_server.archive import backup
     from memory_server.settings import Settings
@@ -91,9 +93,9 @@ def restore(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]) 
     print("Restored. The index and the stores are built again when the server starts.")
 
 
-def migrate(
-    to: Annotated[str, typer.Option(help="An empty database: postgresql://user@host/name")],
-) -> None:
+@click.command()
+@click.option("--to", required=True, help="An empty database: postgresql://user@host/name")
+def migrate(to: str) -> None:
     """Copy the SQLite ledger to PostgreSQL, and verify the copy."""
     from memory_server.archive.copy import copy_ledger
     from memory_server.ledger import Database

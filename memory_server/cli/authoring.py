@@ -5,21 +5,17 @@ import re
 import tempfile
 import textwrap
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 from memory_server.errors import BadRequest
 
 _STARTER = Path(__file__).parent.parent / "authoring" / "starter.py"
 
 
-def register(cli: typer.Typer) -> None:
-    cli.command()(new)
-    cli.command()(check)
-
-
-def new(name: Annotated[str, typer.Argument(help="Such as my_memory.")]) -> None:
+@click.command()
+@click.argument("name", help="Such as my_memory.")
+def new(name: str) -> None:
     """Write a working memory class to NAME.py."""
     path = Path(name.removesuffix(".py") + ".py")
     class_name = "".join(part[:1].upper() + part[1:] for part in re.split("[-_]", path.stem))
@@ -37,11 +33,11 @@ def new(name: Annotated[str, typer.Argument(help="Such as my_memory.")]) -> None
     print(f"  memdock serve --store {path}")
 
 
-def check(
-    store: Annotated[str, typer.Argument(help="A registered name, a module or a .py file.")],
-    class_name: Annotated[str, typer.Option("--class", help="Where it defines several.")] = "",
-    llm: Annotated[bool, typer.Option("--llm", help="Let it call the configured LLM.")] = False,
-) -> None:
+@click.command()
+@click.argument("store", help="A registered name, a module or a .py file.")
+@click.option("--class", "class_name", default="", help="Where it defines several.")
+@click.option("--llm", is_flag=True, help="Let it call the configured LLM.")
+def check(store: str, class_name: str, llm: bool) -> None:
     """Run the conformance checks on a store, in a scratch folder."""
     import logging
 
@@ -60,4 +56,4 @@ def check(
                 failed += 1
                 print(textwrap.indent(f"{outcome.problem}\nTo fix: {outcome.advice}", " " * 6))
     print(f"{store} failed {failed} of the checks." if failed else f"{store} passed every check.")
-    raise typer.Exit(bool(failed))
+    raise SystemExit(1 if failed else 0)

@@ -1,15 +1,14 @@
 """Running operations from a command: on the running server, or else in this process."""
 
 import json
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Protocol
 
 from memory_server.environment import data_dir
 from memory_server.errors import MemdockError, Unavailable
+from memory_server.presence import ServerCard, take_folder
 
-_BUSY_SECONDS = 120
 _MODEL_SECONDS = 30
 
 
@@ -68,25 +67,12 @@ def _in_process(needs_model: bool) -> Iterator[Client]:
 @contextmanager
 def connect(*, needs_model: bool = False) -> Iterator[Client]:
     """A client that acts as the data folder's owner."""
-    from filelock import Timeout
-
-    from memory_server.presence import ServerCard, folder_lock
-
-    folder = data_dir()
-    lock, end = folder_lock(folder), time.monotonic() + _BUSY_SECONDS
-    while not lock.is_locked:
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            if card := ServerCard.read(folder):
-                yield _Remote(card.url, card.token)
-                return
-            if time.monotonic() > end:
-                raise Unavailable(f"Another memdock command holds {folder}") from None
-            time.sleep(0.05)
+    held = take_folder(data_dir())
+    if isinstance(held, ServerCard):
+        yield _Remote(held.url, held.token)
+        return
     try:
-        ServerCard.remove(folder)
         with _in_process(needs_model) as client:
             yield client
     finally:
-        lock.release()
+        held.release()

@@ -1,22 +1,24 @@
 """`memdock keys`. These open the ledger directly, which is safe beside a running server."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
-from memory_server.cli.common import AsJson, Tenant, one_line, open_database, print_json
+from memory_server.cli.common import (
+    json_option,
+    one_line,
+    open_database,
+    print_json,
+    tenant_option,
+)
 from memory_server.errors import BadRequest
 
 if TYPE_CHECKING:
     from memory_server.access.caller import KeyKind
     from memory_server.access.keys import Keys
 
-commands = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True)
-
-
-def register(cli: typer.Typer) -> None:
-    cli.add_typer(commands, name="keys")
+commands = click.Group("keys", help="Make, list and revoke API keys.")
 
 
 def _keys() -> "Keys":
@@ -26,13 +28,19 @@ def _keys() -> "Keys":
 
 
 @commands.command()
+@tenant_option
+@click.option("--agent", help="Bind the key to this agent.")
+@click.option("--namespace", help="Tie the key to this namespace.")
+@click.option("--read-only", is_flag=True, help="It cannot write.")
+@click.option("--admin", is_flag=True, help="It reaches every tenant.")
+@click.option("--label", help="A note on what it is for.")
 def create(
-    tenant: Tenant = "default",
-    agent: Annotated[str | None, typer.Option(help="Bind the key to this agent.")] = None,
-    namespace: Annotated[str | None, typer.Option(help="Tie the key to this namespace.")] = None,
-    read_only: Annotated[bool, typer.Option("--read-only", help="It cannot write.")] = False,
-    admin: Annotated[bool, typer.Option("--admin", help="It reaches every tenant.")] = False,
-    label: Annotated[str | None, typer.Option(help="A note on what it is for.")] = None,
+    tenant: str,
+    agent: str | None,
+    namespace: str | None,
+    read_only: bool,
+    admin: bool,
+    label: str | None,
 ) -> None:
     """Print a new key, which is shown only this once."""
     if admin and read_only:
@@ -47,10 +55,9 @@ def create(
 
 
 @commands.command("list")
-def list_keys(
-    tenant: Annotated[str | None, typer.Option(help="Only this tenant's.")] = None,
-    as_json: AsJson = False,
-) -> None:
+@click.option("--tenant", help="Only this tenant's.")
+@json_option
+def list_keys(tenant: str | None, as_json: bool) -> None:
     """Show the keys by their prefixes."""
     keys = _keys().describe(tenant)
     if as_json:
@@ -63,7 +70,8 @@ def list_keys(
 
 
 @commands.command()
-def revoke(key: Annotated[str, typer.Argument(help="The key's prefix or id.")]) -> None:
+@click.argument("key", help="The key's prefix or id.")
+def revoke(key: str) -> None:
     """Stop a key from working, at once."""
     _keys().revoke(key)
     print("Revoked.")

@@ -1,41 +1,71 @@
-"""The entry point, with the commands of every plugin."""
+"""The entry point. It imports only the command that is run, and the plugins only if it must."""
 
+import gc
 import os
 import sys
+from functools import cached_property
 from pathlib import Path
-from typing import Annotated
+from pkgutil import resolve_name
 
-import typer
+import click
 
+from memory_server.cli.common import (
+    PATH,
+)
 from memory_server.environment import load_env_file
 from memory_server.errors import MemdockError
-from memory_server.hooks import load_plugins
 
+_HOST_COMMANDS = {
+    "serve": "memory_server.cli.server:serve",
+    "stop": "memory_server.cli.server:stop",
+    "doctor": "memory_server.cli.server:doctor",
+    "replay": "memory_server.cli.server:replay",
+    "mcp": "memory_server.mcp.command:mcp",
+    "store": "memory_server.cli.memories:store",
+    "search": "memory_server.cli.memories:search",
+    "list": "memory_server.cli.memories:list_memories",
+    "forget": "memory_server.cli.memories:forget",
+    "review": "memory_server.cli.review:commands",
+    "reflect": "memory_server.cli.reflect:reflect",
+    "jobs": "memory_server.cli.reflect:jobs",
+    "worker": "memory_server.cli.reflect:worker",
+    "keys": "memory_server.cli.keys:commands",
+    "export": "memory_server.cli.archive:export",
+    "backup": "memory_server.cli.archive:backup",
+    "restore": "memory_server.cli.archive:restore",
+    "migrate": "memory_server.cli.archive:migrate",
+    "new": "memory_server.cli.authoring:new",
+    "check": "memory_server.cli.authoring:check",
+}
 # Editors run these inside any project, whose `.env` is not meant for the shared server.
 _RUN_BY_EDITORS = ("mcp", "hook")
 
 
-def _options(
-    ctx: typer.Context,
-    env_file: Annotated[
-        Path | None, typer.Option(help="Read settings from this file instead of .env.")
-    ] = None,
-) -> None:
+class _Commands(click.Group):
+    @cached_property
+    def _all(self) -> dict[str, str]:
+        from memory_server.hooks import load_plugins
+
+        added = load_plugins().hook.memdock_commands()
+        return _HOST_COMMANDS | {name: path for each in added for name, path in each.items()}
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self._all)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        if not (path := _HOST_COMMANDS.get(cmd_name) or self._all.get(cmd_name)):
+            raise click.NoSuchCommand(cmd_name, possibilities=self._all, ctx=ctx)
+        command: click.Command = resolve_name(path)
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"show_default": True, "max_content_width": 100})
+@click.option("--env-file", type=PATH, help="Read settings from this file instead of .env.")
+@click.pass_context
+def cli(ctx: click.Context, env_file: Path | None) -> None:
     """A local-first memory sidecar for AI agents."""
     if env_file or ctx.invoked_subcommand not in _RUN_BY_EDITORS:
         load_env_file(env_file)
-
-
-def build_cli() -> typer.Typer:
-    cli = typer.Typer(
-        callback=_options,
-        no_args_is_help=True,
-        add_completion=False,
-        rich_markup_mode=None,
-        pretty_exceptions_enable=False,
-    )
-    load_plugins().hook.memdock_commands(cli=cli)
-    return cli
 
 
 def _env_file_first(arguments: list[str]) -> list[str]:
@@ -51,8 +81,9 @@ def _env_file_first(arguments: list[str]) -> list[str]:
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are small; threads only spin
+    gc.freeze()  # or exiting takes a tenth of a short command's time
     try:
-        build_cli()(_env_file_first(sys.argv[1:]), prog_name="memdock")
+        cli(_env_file_first(sys.argv[1:]), prog_name="memdock")
     except MemdockError as error:
         sys.exit(f"memdock: {error.message}")
     except OSError as error:

@@ -1,29 +1,36 @@
 """`memdock store`, `search`, `list` and `forget`."""
 
 import sys
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 from memory_server.cli.client import connect
-from memory_server.cli.common import AsJson, Namespace, Tenant, one_line, print_json
+from memory_server.cli.common import (
+    json_option,
+    namespace_option,
+    one_line,
+    print_json,
+    tenant_option,
+    top_k_option,
+)
 from memory_server.errors import BadRequest
 
 
-def register(cli: typer.Typer) -> None:
-    cli.command()(store)
-    cli.command()(search)
-    cli.command("list")(list_memories)
-    cli.command()(forget)
-
-
+@click.command()
+@click.argument("text", help="The text, or - for standard input.")
+@namespace_option
+@click.option("--speaker", help="Who said it.")
+@click.option("--at", help="When, in ISO 8601.")
+@click.option("--session", help="The conversation it is part of.")
+@tenant_option
 def store(
-    text: Annotated[str, typer.Argument(help="The text, or - for standard input.")],
-    namespace: Namespace = None,
-    speaker: Annotated[str | None, typer.Option(help="Who said it.")] = None,
-    at: Annotated[str | None, typer.Option(help="When, in ISO 8601.")] = None,
-    session: Annotated[str | None, typer.Option(help="The conversation it is part of.")] = None,
-    tenant: Tenant = "default",
+    text: str,
+    namespace: str | None,
+    speaker: str | None,
+    at: str | None,
+    session: str | None,
+    tenant: str,
 ) -> None:
     """Remember a text, and print its id."""
     message = {
@@ -48,26 +55,18 @@ def store(
         sys.exit("memdock: there is nothing to store in that text")
 
 
-def search(
-    query: str,
-    namespace: Namespace = None,
-    top_k: Annotated[int | None, typer.Option("--top-k", "-k", help="Most results.")] = None,
-    valid_at: Annotated[str | None, typer.Option(help="What held at this time.")] = None,
-    explain: Annotated[bool, typer.Option("--explain", help="Show each result's signals.")] = False,
-    as_json: AsJson = False,
-    tenant: Tenant = "default",
-) -> None:
+@click.command()
+@click.argument("query")
+@namespace_option
+@top_k_option
+@click.option("--valid-at", help="What held at this time.")
+@click.option("--explain", is_flag=True, help="Show each result's signals.")
+@json_option
+@tenant_option
+def search(as_json: bool, tenant: str, **asked: Any) -> None:
     """Find memories, best first."""
     with connect(needs_model=True) as client:
-        result = client.run(
-            "retrieve",
-            query=query,
-            namespace=namespace,
-            top_k=top_k,
-            valid_at=valid_at,
-            explain=explain,
-            tenant_id=tenant,
-        )
+        result = client.run("retrieve", tenant_id=tenant, **asked)
     if as_json:
         print_json(result)
         return
@@ -81,12 +80,12 @@ def search(
         print("Nothing found.", file=sys.stderr)
 
 
-def list_memories(
-    namespace: Namespace = None,
-    limit: Annotated[int, typer.Option(help="Most memories.")] = 20,
-    as_json: AsJson = False,
-    tenant: Tenant = "default",
-) -> None:
+@click.command("list")
+@namespace_option
+@click.option("--limit", default=20, help="Most memories.")
+@json_option
+@tenant_option
+def list_memories(namespace: str | None, limit: int, as_json: bool, tenant: str) -> None:
     """Show the newest memories."""
     with connect() as client:
         result = client.run("list_memories", namespace=namespace, limit=limit, tenant_id=tenant)
@@ -99,30 +98,33 @@ def list_memories(
         print("This namespace holds no memories.", file=sys.stderr)
 
 
+@click.command()
+@click.argument("ids", nargs=-1, help="As `search` and `list` show them.")
+@namespace_option
+@click.option("--purge", is_flag=True, help="Erase from every file, for good.")
+@click.option("--all", "everything", is_flag=True, help="The whole namespace.")
+@click.option("--yes", is_flag=True, help="Do not ask before --all.")
+@tenant_option
 def forget(
-    ids: Annotated[
-        list[str] | None, typer.Argument(help="As `search` and `list` show them.")
-    ] = None,
-    namespace: Namespace = None,
-    purge: Annotated[
-        bool, typer.Option("--purge", help="Erase from every file, for good.")
-    ] = False,
-    everything: Annotated[bool, typer.Option("--all", help="The whole namespace.")] = False,
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask before --all.")] = False,
-    tenant: Tenant = "default",
+    ids: tuple[str, ...],
+    namespace: str | None,
+    purge: bool,
+    everything: bool,
+    yes: bool,
+    tenant: str,
 ) -> None:
     """Take memories out of every answer."""
     if everything == bool(ids) or (everything and not (purge and namespace)):
         raise BadRequest("Give ids, or erase a namespace with --all --purge --namespace NAME")
     if everything and not yes:
-        typer.confirm(f"Erase everything in {namespace!r} for good?", abort=True)
+        click.confirm(f"Erase everything in {namespace!r} for good?", abort=True)
     place = {"namespace": namespace, "tenant_id": tenant}
     with connect() as client:
         if purge:
-            result = client.run("purge", ids=ids or [], everything=everything, **place)
+            result = client.run("purge", ids=ids, everything=everything, **place)
             print(f"Erased {result['purged']} for good.")
         else:
-            for memory_id in ids or ():
+            for memory_id in ids:
                 print(f"Forgot {client.run('forget', id=memory_id, **place)['id']}")
 
 

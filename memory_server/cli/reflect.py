@@ -4,40 +4,40 @@ import signal
 import sys
 import threading
 import time
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 from memory_server.cli.client import connect
-from memory_server.cli.common import AsJson, Namespace, Tenant, one_line, print_json
-from memory_server.cli.review import Agent
+from memory_server.cli.common import (
+    agent_option,
+    json_option,
+    namespace_option,
+    one_line,
+    print_json,
+    tenant_option,
+)
 from memory_server.errors import BadRequest, MemdockError, SetupError
 
-
-def register(cli: typer.Typer) -> None:
-    for command in (reflect, jobs, worker):
-        cli.command()(command)
+_JOB_TYPES = "full, nightly, score, deduplicate, summarise, extract or decay."
 
 
+@click.command()
+@click.option("--type", "job_type", default="full", help=_JOB_TYPES)
+@click.option("--dry-run", is_flag=True, help="Only list the changes.")
+@click.option("--rescan", is_flag=True, help="Read old memories again.")
+@click.option("--undo", metavar="JOB", help="Take a job back.")
+@namespace_option
+@tenant_option
+@agent_option
+@json_option
 def reflect(
-    job_type: Annotated[
-        str,
-        typer.Option(
-            "--type", help="full, nightly, score, deduplicate, summarise, extract or decay."
-        ),
-    ] = "full",
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list the changes.")] = False,
-    rescan: Annotated[bool, typer.Option("--rescan", help="Read old memories again.")] = False,
-    undo: Annotated[str | None, typer.Option(metavar="JOB", help="Take a job back.")] = None,
-    namespace: Namespace = None,
-    tenant: Tenant = "default",
-    agent: Agent = None,
-    as_json: AsJson = False,
+    dry_run: bool, undo: str | None, tenant: str, agent: str | None, as_json: bool, **values: Any
 ) -> None:
     """Tidy a namespace's memories, losing none."""
     if undo and dry_run:
         raise BadRequest("--undo has no dry run; `memdock jobs JOB` lists what it would take back")
-    values = {"namespace": namespace, "agent_id": agent, "job_type": job_type, "rescan": rescan}
+    values["agent_id"] = agent
     with connect(needs_model=not undo) as client:
         if undo:
             result = client.run("undo_job", tenant_id=tenant, job_id=undo)
@@ -51,22 +51,21 @@ def reflect(
                 if sys.stderr.isatty():
                     print(f"{result['progress_pct']}%", end="\r", file=sys.stderr)
                 time.sleep(0.5)
-                result = client.run("get_job", tenant_id=tenant, job_id=result["id"], limit=0)[
-                    "job"
-                ]
+                shown = client.run("get_job", tenant_id=tenant, job_id=result["id"], limit=0)
+                result = shown["job"]
             lines = [_job_line(result)]
     _show(result, lines, as_json)
     if result.get("status", "completed") != "completed":
         raise MemdockError(result["error_message"] or f"The job was {result['status']}")
 
 
-def jobs(
-    job: Annotated[str | None, typer.Argument(help="Show this job's changes.")] = None,
-    cancel: Annotated[bool, typer.Option("--cancel", help="Stop the job.")] = False,
-    namespace: Namespace = None,
-    tenant: Tenant = "default",
-    as_json: AsJson = False,
-) -> None:
+@click.command()
+@click.argument("job", required=False, help="Show this job's changes.")
+@click.option("--cancel", is_flag=True, help="Stop the job.")
+@namespace_option
+@tenant_option
+@json_option
+def jobs(job: str | None, cancel: bool, namespace: str | None, tenant: str, as_json: bool) -> None:
     """List reflection's jobs, or show or cancel one."""
     if cancel and not job:
         raise BadRequest("--cancel needs a job's id")
@@ -83,6 +82,7 @@ def jobs(
     _show(result, lines, as_json)
 
 
+@click.command()
 def worker() -> None:
     """Run jobs for the servers that share a PostgreSQL database."""
     from memory_server.host import Host

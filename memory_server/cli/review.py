@@ -1,44 +1,47 @@
 """`memdock review`."""
 
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 from memory_server.cli.client import connect
-from memory_server.cli.common import AsJson, Namespace, Tenant, one_line, print_json
+from memory_server.cli.common import (
+    agent_option,
+    json_option,
+    namespace_option,
+    one_line,
+    options,
+    print_json,
+    tenant_option,
+)
 
-commands = typer.Typer(help="List, accept and dismiss proposals.")
+_id = click.argument("id", required=False, help="The proposal.")
+_scope = options(
+    click.option("--source", help="Every proposal from this source."),
+    namespace_option,
+    tenant_option,
+    agent_option,
+)
 
-Id = Annotated[str | None, typer.Argument(metavar="[ID]", help="The proposal.")]
-Source = Annotated[str | None, typer.Option(help="Every proposal from this source.")]
-Agent = Annotated[str | None, typer.Option(help="Act as this agent.")]
 
-
-@commands.callback(invoke_without_command=True)
-def review(
-    context: typer.Context,
-    source: Source = None,
-    namespace: Namespace = None,
-    tenant: Tenant = "default",
-    agent: Agent = None,
-    as_json: AsJson = False,
-) -> None:
+@click.group("review", invoke_without_command=True)
+@_scope
+@json_option
+@click.pass_context
+def commands(context: click.Context, /, as_json: bool, tenant: str, **scope: Any) -> None:
+    """List, accept and dismiss proposals."""
     if context.invoked_subcommand is None:
-        list_proposals(source, namespace, tenant, agent, as_json)
-    elif (source, namespace, tenant, agent) != (None, None, "default", None):
-        raise typer.BadParameter(f"options go after `{context.invoked_subcommand}`")
+        context.forward(list_proposals)
+    elif any(scope.values()) or tenant != "default":
+        raise click.BadParameter(f"options go after `{context.invoked_subcommand}`")
 
 
 @commands.command("list")
-def list_proposals(
-    source: Source = None,
-    namespace: Namespace = None,
-    tenant: Tenant = "default",
-    agent: Agent = None,
-    as_json: AsJson = False,
-) -> None:
+@_scope
+@json_option
+def list_proposals(as_json: bool, **scope: Any) -> None:
     """Show what waits."""
-    listed = _run("list_proposals", namespace, tenant, agent, source=source, limit=200)
+    listed = _run("list_proposals", limit=200, **scope)
     if as_json:
         print_json(listed)
         return
@@ -54,37 +57,27 @@ def list_proposals(
 
 
 @commands.command()
-def accept(
-    proposal: Id = None,
-    source: Source = None,
-    choice: Annotated[str | None, typer.Option(help="One of the proposal's choices.")] = None,
-    content: Annotated[str | None, typer.Option(help="Record this text instead.")] = None,
-    namespace: Namespace = None,
-    tenant: Tenant = "default",
-    agent: Agent = None,
-) -> None:
+@_id
+@click.option("--choice", help="One of the proposal's choices.")
+@click.option("--content", help="Record this text instead.")
+@_scope
+def accept(**given: Any) -> None:
     """Do what a proposal suggests."""
-    values = {"id": proposal, "source": source, "choice": choice, "content": content}
-    _report("Accepted", _run("accept_proposal", namespace, tenant, agent, **values))
+    _report("Accepted", _run("accept_proposal", **given))
 
 
 @commands.command()
-def dismiss(
-    proposal: Id = None,
-    source: Source = None,
-    days: Annotated[float | None, typer.Option(help="Ask again after this long.")] = None,
-    namespace: Namespace = None,
-    tenant: Tenant = "default",
-    agent: Agent = None,
-) -> None:
+@_id
+@click.option("--days", type=float, help="Ask again after this long.")
+@_scope
+def dismiss(**given: Any) -> None:
     """Turn a proposal down."""
-    values = {"id": proposal, "source": source, "days": days}
-    _report("Dismissed", _run("dismiss_proposal", namespace, tenant, agent, **values))
+    _report("Dismissed", _run("dismiss_proposal", **given))
 
 
-def _run(name: str, namespace: str | None, tenant: str, agent: str | None, **values: Any) -> Any:
+def _run(name: str, tenant: str, agent: str | None, **values: Any) -> Any:
     with connect() as client:
-        return client.run(name, namespace=namespace, tenant_id=tenant, agent_id=agent, **values)
+        return client.run(name, tenant_id=tenant, agent_id=agent, **values)
 
 
 def _report(verb: str, result: Any) -> None:
@@ -92,4 +85,4 @@ def _report(verb: str, result: Any) -> None:
     for proposal, why in result["left"].items():
         print(f"{proposal} still waits: {why}")
     if result["left"]:
-        raise typer.Exit(1)
+        raise SystemExit(1)

@@ -1,35 +1,23 @@
 """`memdock serve`, `stop`, `doctor` and `replay`."""
 
 import os
-from typing import Annotated
 
-import typer
+import click
 
 from memory_server.cli.client import connect
 from memory_server.environment import data_dir
-from memory_server.hooks import load_plugins
 
 
-def register(cli: typer.Typer) -> None:
-    cli.command()(serve)
-    cli.command()(stop)
-    cli.command()(doctor)
-    cli.command()(replay)
-
-
+@click.command()
+@click.option("--host", help="Overrides MEMORY_SERVER_HOST.")
+@click.option("--port", type=int, help="Overrides MEMORY_SERVER_PORT.")
+@click.option("--store", help="Overrides MEMORY_STORE_MODULE.")
+@click.option(
+    "--daemon", is_flag=True, help="Print the URL of a server, starting one if none runs."
+)
+@click.option("--until-idle", is_flag=True, help="Exit after MEMORY_DAEMON_IDLE_SECONDS unused.")
 def serve(
-    host: Annotated[str | None, typer.Option(help="Overrides MEMORY_SERVER_HOST.")] = None,
-    port: Annotated[int | None, typer.Option(help="Overrides MEMORY_SERVER_PORT.")] = None,
-    store: Annotated[str | None, typer.Option(help="Overrides MEMORY_STORE_MODULE.")] = None,
-    daemon: Annotated[
-        bool,
-        typer.Option(
-            "--daemon", help="Print the server's URL, starting one in the background if none runs."
-        ),
-    ] = False,
-    until_idle: Annotated[
-        bool, typer.Option("--until-idle", help="Exit after MEMORY_DAEMON_IDLE_SECONDS unused.")
-    ] = False,
+    host: str | None, port: int | None, store: str | None, daemon: bool, until_idle: bool
 ) -> None:
     """Run the server."""
     given = {"MEMORY_SERVER_HOST": host, "MEMORY_SERVER_PORT": port, "MEMORY_STORE_MODULE": store}
@@ -45,6 +33,7 @@ def serve(
     serve(Settings.load(**variables), until_idle=until_idle)
 
 
+@click.command()
 def stop() -> None:
     """Stop the data folder's server."""
     from memory_server.daemon import stop_server
@@ -52,10 +41,12 @@ def stop() -> None:
     print("Stopped." if stop_server() else "No server is running.")
 
 
-def doctor(
-    settings: Annotated[bool, typer.Option("--settings", help="List every setting.")] = False,
-) -> None:
+@click.command()
+@click.option("--settings", is_flag=True, help="List every setting.")
+def doctor(settings: bool) -> None:
     """Check the set-up, and say what is wrong."""
+    from memory_server.hooks import load_plugins
+
     hook = load_plugins().hook
     if settings:
         from memory_server.settings_reference import settings_reference
@@ -79,11 +70,13 @@ def doctor(
     for part, why in problems.items():
         print(f"Problem      {part}: {why}")
     if problems:
-        raise typer.Exit(1)
+        raise SystemExit(1)
     print("No problems found.")
 
 
-def replay(yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False) -> None:
+@click.command()
+@click.option("--yes", is_flag=True, help="Do not ask.")
+def replay(yes: bool) -> None:
     """Confirm replaying history into stores that spend LLM calls on it."""
     with connect() as client:
         estimate = client.run("replay")["llm_calls"]
@@ -92,6 +85,6 @@ def replay(yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = Fal
             return
         for store, calls in estimate.items():
             print(f"{store}: about {calls} LLM calls")
-        if yes or typer.confirm("Start?"):
+        if yes or click.confirm("Start?"):
             client.run("replay", confirm=True)
             print("Started." if client.url else "Confirmed. It runs when the server does.")

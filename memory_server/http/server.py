@@ -10,19 +10,17 @@ import sys
 import time
 
 import uvicorn
-from filelock import BaseFileLock, Timeout
 
 from memory_server.errors import SetupError
 from memory_server.host import Host
 from memory_server.http.app import create_app
 from memory_server.logs import configure_logging
-from memory_server.presence import ServerCard, folder_lock
+from memory_server.presence import ServerCard, take_folder
 from memory_server.settings import Settings
 
 log = logging.getLogger(__name__)
 
 _CACHED_MODEL_SECONDS = 1  # long enough to load one; a download goes on in the background
-_LOCK_WAIT_SECONDS = 60
 
 
 class _Server(uvicorn.Server):
@@ -44,7 +42,11 @@ def serve(settings: Settings, *, until_idle: bool = False) -> None:
     configure_logging(settings.log_level, settings.log_format)
     # uvicorn raises the signal again once it has stopped; exiting lets the stores close.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    lock = _take_folder(settings)
+    lock = take_folder(settings.data_dir)
+    if isinstance(lock, ServerCard):
+        raise SetupError(
+            f"A server already uses {settings.data_dir}: {lock.url}; try `memdock stop`"
+        )
     try:
         with _listen(settings, until_idle) as listener, Host(settings) as host:
             host.port = listener.getsockname()[1]
@@ -70,24 +72,6 @@ def serve(settings: Settings, *, until_idle: bool = False) -> None:
                 ServerCard.remove(settings.data_dir)
     finally:
         lock.release()
-
-
-def _take_folder(settings: Settings) -> BaseFileLock:
-    """Waits for a command that holds the folder, but not for another server."""
-    lock, end = folder_lock(settings.data_dir), time.monotonic() + _LOCK_WAIT_SECONDS
-    while True:
-        try:
-            lock.acquire(timeout=0.2)
-        except Timeout:
-            if card := ServerCard.read(settings.data_dir):
-                raise SetupError(
-                    f"A server already uses {settings.data_dir}: {card.url}; try `memdock stop`"
-                ) from None
-            if time.monotonic() > end:
-                raise SetupError(f"Another memdock command holds {settings.data_dir}") from None
-        else:
-            ServerCard.remove(settings.data_dir)
-            return lock
 
 
 def _listen(settings: Settings, as_daemon: bool) -> socket.socket:

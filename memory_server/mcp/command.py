@@ -1,37 +1,40 @@
 """`memdock mcp`, and the options that `memdock setup` hands on to it."""
 
 from pathlib import Path
-from typing import Annotated, Literal
 
-import typer
+import click
 
-from memory_server.cli.common import Namespace
+from memory_server.cli.common import (
+    PATH,
+    namespace_option,
+    options,
+)
 
-Agent = Annotated[str | None, typer.Option(help="Act as this agent, whatever a tool call names.")]
-OptionalTenant = Annotated[str | None, typer.Option(help="[default: the key's, or default]")]
-Profile = Annotated[
-    Literal["minimal", "standard", "full"] | None, typer.Option(help="The tools to list.")
-]
-Language = Annotated[Literal["en", "zh"] | None, typer.Option(help="Of the tool descriptions.")]
-DataDir = Annotated[Path | None, typer.Option(help="Overrides MEMORY_DATA_DIR.")]
-Key = Annotated[
-    str | None, typer.Option(envvar="MEMDOCK_API_KEY", help="Have only the rights of this key.")
-]
+scope_options = options(
+    namespace_option,
+    click.option("--agent", help="Act as this agent, whatever a tool call names."),
+    click.option("--tenant", help="[default: the key's, or default]"),
+)
+tool_options = options(
+    click.option(
+        "--profile", type=click.Choice(["minimal", "standard", "full"]), help="The tools to list."
+    ),
+    click.option("--language", type=click.Choice(["en", "zh"]), help="Of the tool descriptions."),
+)
+link_options = options(
+    click.option("--key", envvar="MEMDOCK_API_KEY", help="Have only the rights of this key."),
+    click.option("--data-dir", type=PATH, help="Overrides MEMORY_DATA_DIR."),
+)
 
 
-def mcp(
-    namespace: Namespace = None,
-    agent: Agent = None,
-    tenant: OptionalTenant = None,
-    key: Key = None,
-    profile: Profile = None,
-    language: Language = None,
-    data_dir: DataDir = None,
-) -> None:
+@click.command()
+@scope_options
+@tool_options
+@link_options
+def mcp(tenant: str | None, key: str | None, data_dir: Path | None, **given: str | None) -> None:
     """Serve MCP on stdio, through the running server or a shared daemon."""
     from memory_server.mcp.link import Link, leave_project_folder
     from memory_server.mcp.stdio import Relay
 
     leave_project_folder(data_dir)
-    given = {"namespace": namespace, "agent": agent, "profile": profile, "language": language}
     Relay(Link(key, tenant), {name: value for name, value in given.items() if value}).run()

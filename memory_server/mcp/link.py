@@ -10,10 +10,10 @@ from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from urllib.parse import quote
 
-from memory_server.daemon import ensure_server, running_server
+from memory_server.daemon import ensure_server
 from memory_server.environment import data_dir
 from memory_server.errors import Unavailable
-from memory_server.presence import ServerCard
+from memory_server.presence import ServerCard, running_server
 
 _RESTART_SECONDS = 30
 
@@ -68,7 +68,7 @@ def keep_awake(every_seconds: float) -> None:
     """Count as use of a daemon for as long as this process lives."""
     while True:
         time.sleep(every_seconds)
-        if card := running_server():
+        if card := running_server(data_dir()):
             with suppress(OSError, HTTPException):
                 connection = _connection_to(card)
                 connection.request("GET", "/mcp", headers={"Connection": "close"})

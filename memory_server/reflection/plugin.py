@@ -6,7 +6,6 @@ from memory_server.hooks import hookimpl
 
 if TYPE_CHECKING:
     from starlette.routing import BaseRoute
-    from typer import Typer
 
     from memory_server.host import Host
     from memory_server.jobs.queue import JobService
@@ -63,11 +62,3 @@ def memdock_problems(host: "Host") -> dict[str, str]:
     from memory_server.jobs.queue import problems
 
     return problems(host)
-
-
-@hookimpl
-def memdock_commands(cli: "Typer") -> None:
-    from memory_server.cli import reflect, review
-
-    reflect.register(cli)
-    cli.add_typer(review.commands, name="review")

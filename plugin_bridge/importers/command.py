@@ -2,11 +2,16 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
-from memory_server.cli.common import Namespace, one_line, open_database
+from memory_server.cli.common import (
+    namespace_option,
+    one_line,
+    open_database,
+    tenant_option,
+)
 from memory_server.errors import SetupError
 
 if TYPE_CHECKING:
@@ -15,19 +20,28 @@ if TYPE_CHECKING:
 _NAMESPACES_SHOWN = 20
 
 
+@click.command("import")
+@click.argument("path", type=click.Path(exists=True, path_type=Path), required=False)
+@namespace_option
+@tenant_option
+@click.option("--agent", help="Who writes, and reads private notes.")
+@click.option("--as", "kind", help="The kind of source.")
+@click.option("--owner", multiple=True, help="OpenClaw: you, as telegram:123.")
+@click.option("--assume-owner", is_flag=True, help="OpenClaw: turns with no sender are yours.")
+@click.option("--dry-run", is_flag=True, help="Count, and change nothing.")
+@click.option("--undo", metavar="RUN", help="Take a run back.")
+@click.option("--runs", is_flag=True, help="List the runs so far.")
 def import_(
-    path: Annotated[Path | None, typer.Argument(exists=True, help="A file or folder.")] = None,
-    namespace: Namespace = None,
-    tenant: Annotated[str | None, typer.Option(help="[default: default]")] = None,
-    agent: Annotated[str | None, typer.Option(help="Who writes, and reads private notes.")] = None,
-    kind: Annotated[str | None, typer.Option("--as", help="The kind of source.")] = None,
-    owner: Annotated[list[str] | None, typer.Option(help="OpenClaw: you, as telegram:123.")] = None,
-    assume_owner: Annotated[
-        bool, typer.Option("--assume-owner", help="OpenClaw: turns with no sender are yours.")
-    ] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Count, and change nothing.")] = False,
-    undo: Annotated[str | None, typer.Option(metavar="RUN", help="Take a run back.")] = None,
-    runs: Annotated[bool, typer.Option("--runs", help="List the runs so far.")] = False,
+    path: Path | None,
+    namespace: str | None,
+    tenant: str,
+    agent: str | None,
+    kind: str | None,
+    owner: tuple[str, ...],
+    assume_owner: bool,
+    dry_run: bool,
+    undo: str | None,
+    runs: bool,
 ) -> None:
     """Bring in OpenClaw, MemCraft, Co-Engram, Claude Code, Markdown, JSONL or an export."""
     from memory_server.records import iso_time
@@ -39,7 +53,7 @@ def import_(
     os.umask(0o077)
     if path:
         job = Job(path.resolve(), print, tenant or "default", namespace, agent)
-        job.owners, job.assume_owner = tuple(owner or ()), assume_owner
+        job.owners, job.assume_owner = owner, assume_owner
         _run(job, kind, dry_run=dry_run)
     elif undo:
         removed, reverted = history.undo(open_database(), undo, dry_run=dry_run)
@@ -87,4 +101,4 @@ def _run(job: "Job", kind: str | None, *, dry_run: bool) -> None:
     if run.recorded:
         print(f"To take it back: memdock import --undo {run.id}")
     if job.unread:
-        raise typer.Exit(1)
+        raise SystemExit(1)

@@ -1,12 +1,16 @@
 """`memdock sync`."""
 
 import sys
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 from memory_server.cli.client import connect
-from memory_server.cli.common import AsJson, one_line, print_json
+from memory_server.cli.common import (
+    json_option,
+    one_line,
+    print_json,
+)
 
 _COUNTS = (
     "memories_changed",
@@ -17,16 +21,16 @@ _COUNTS = (
 )
 
 
-def sync(
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would happen.")] = False,
-    message: Annotated[str | None, typer.Option("--message", "-m", help="For the commit.")] = None,
-    pull: Annotated[bool, typer.Option(help="Take in the remote's commits.")] = True,
-    push: Annotated[bool, typer.Option(help="Send ours.")] = True,
-    as_json: AsJson = False,
-) -> None:
+@click.command()
+@click.option("--dry-run", is_flag=True, help="Only say what would happen.")
+@click.option("--message", "-m", help="For the commit.")
+@click.option("--pull/--no-pull", default=True, help="Take in the remote's commits.")
+@click.option("--push/--no-push", default=True, help="Send ours.")
+@json_option
+def sync(as_json: bool, **asked: Any) -> None:
     """Commit, pull and push the Markdown mirror."""
     with connect() as client:
-        report = client.run("memory_sync", dry_run=dry_run, message=message, pull=pull, push=push)
+        report = client.run("memory_sync", **asked)
     if as_json:
         print_json(report)
     else:

@@ -7,8 +7,6 @@ from typing import TYPE_CHECKING
 from memory_server.hooks import hookimpl
 
 if TYPE_CHECKING:
-    from typer import Typer
-
     from memory_server.host import Host
     from memory_server.operation import Operation
     from memory_server.proposals import Accept
@@ -16,10 +14,8 @@ if TYPE_CHECKING:
 
 
 @hookimpl
-def memdock_commands(cli: "Typer") -> None:
-    from plugin_bridge.mirror.command import sync
-
-    cli.command()(sync)
+def memdock_commands() -> dict[str, str]:
+    return {"sync": "plugin_bridge.mirror.command:sync"}
 
 
 @hookimpl

@@ -1,33 +1,30 @@
 """`memdock setup openclaw`."""
 
-from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import typer
+import click
 
-from plugin_bridge.setup.plan import DryRun, Undo, Yes, carry_out
+from memory_server.cli.common import EXISTING_FILE
+from plugin_bridge.setup.plan import carry_out, plan_options
 
 
-def openclaw(
-    owner: Annotated[
-        list[str] | None,
-        typer.Option(help="Your sender id, such as telegram:123456. Repeat it for each channel."),
-    ] = None,
-    context_engine: Annotated[
-        bool | None, typer.Option(help="Take OpenClaw's context-engine slot.")
-    ] = None,
-    memory_slot: Annotated[bool | None, typer.Option(help="Take OpenClaw's memory slot.")] = None,
-    borrow_model: Annotated[
-        bool | None, typer.Option(help="Use the gateway's model as the server's LLM.")
-    ] = None,
-    url: Annotated[str | None, typer.Option(help="Use this server instead of a local one.")] = None,
-    key_file: Annotated[
-        Path | None, typer.Option(exists=True, dir_okay=False, help="Holds that server's key.")
-    ] = None,
-    yes: Yes = False,
-    dry_run: DryRun = False,
-    undo: Undo = False,
-) -> None:
+@click.command()
+@click.option("--owner", multiple=True, help="Your sender id on a channel, as telegram:123456.")
+@click.option(
+    "--context-engine/--no-context-engine",
+    default=None,
+    help="Take OpenClaw's context-engine slot.",
+)
+@click.option("--memory-slot/--no-memory-slot", default=None, help="Take OpenClaw's memory slot.")
+@click.option(
+    "--borrow-model/--no-borrow-model",
+    default=None,
+    help="Use the gateway's model as the server's LLM.",
+)
+@click.option("--url", help="Use this server instead of a local one.")
+@click.option("--key-file", type=EXISTING_FILE, help="Holds that server's key.")
+@plan_options
+def openclaw(owner: tuple[str, ...], undo: bool, yes: bool, dry_run: bool, **chosen: Any) -> None:
     """Give an OpenClaw gateway memory. Options that are left out stay as they are."""
     from plugin_bridge.openclaw.host_config import OpenClaw, find_program
     from plugin_bridge.openclaw.install import Choices, Installation
@@ -38,8 +35,7 @@ def openclaw(
         if carry_out(Installation(OpenClaw()).undo_plan(), yes=yes, dry_run=dry_run):
             print("OpenClaw is disconnected. The memories stay.")
         return
-    choices = Choices(owner, context_engine, memory_slot, borrow_model, url, key_file)
-    installation = Installation(OpenClaw(), choices)
+    installation = Installation(OpenClaw(), Choices(list(owner) or None, **chosen))
     changed = carry_out(installation.plan(), yes=yes, dry_run=dry_run)
     if dry_run:
         return

@@ -2,25 +2,29 @@
 
 import json
 import sys
-from typing import Annotated, Any, Literal
+from pathlib import Path
+from typing import Any
 
-import typer
+import click
 
-from memory_server.cli.common import Namespace
 from memory_server.errors import BadRequest, MemdockError
-from memory_server.mcp.command import Agent, DataDir, Key, OptionalTenant
+from memory_server.mcp.command import link_options, scope_options
 
 _MAX_CONTEXT_CHARS = 10_000  # Claude Code swaps anything longer for a preview
 _NOT_THE_USER = ("<task-notification>",)
 
 
+@click.command(hidden=True)
+@click.argument("program", type=click.Choice(["claude-code"]))
+@scope_options
+@link_options
 def hook(
-    program: Annotated[Literal["claude-code"], typer.Argument()],
-    namespace: Namespace = None,
-    agent: Agent = None,
-    tenant: OptionalTenant = None,
-    key: Key = None,
-    data_dir: DataDir = None,
+    program: str,
+    namespace: str | None,
+    agent: str | None,
+    tenant: str | None,
+    key: str | None,
+    data_dir: Path | None,
 ) -> None:
     """Handle the hook event on standard input. A failure exits with 1, which blocks nothing."""
     from memory_server.mcp.link import Link, leave_project_folder

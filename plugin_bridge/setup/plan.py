@@ -9,15 +9,20 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
+from memory_server.cli.common import (
+    options,
+)
 from memory_server.errors import SetupError
 
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Only show the changes.")]
-Undo = Annotated[bool, typer.Option("--undo", help="Remove what this command added.")]
+plan_options = options(
+    click.option("--undo", is_flag=True, help="Remove what this command added."),
+    click.option("--yes", "-y", is_flag=True, help="Do not ask."),
+    click.option("--dry-run", is_flag=True, help="Only show the changes."),
+)
 
 _LINES_SHOWN = 60
 
@@ -108,7 +113,7 @@ def carry_out(plan: Sequence[FileChange | Step], *, yes: bool, dry_run: bool) ->
         return False
     for _, shown in pending:
         print(shown.encode(errors="backslashreplace").decode(), end="\n\n")
-    if dry_run or not (yes or typer.confirm("Make these changes?", abort=True)):
+    if dry_run or not (yes or click.confirm("Make these changes?", abort=True)):
         return False
     for change, _ in pending:
         try:

@@ -1,18 +1,18 @@
 """The command."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
-import typer
+import click
 
 from baselines.bench.cache import cache_folder
 from memory_server.cli.common import print_json
 
 
-def bench_reflection(
-    data: Annotated[str, typer.Argument(help="A data set as for `bench`, or `none`.")] = "locomo",
-    split: Literal["fit", "report"] = "report",
-    nights: Annotated[int, typer.Option(min=0, help="Nights of maintenance to simulate.")] = 365,
-) -> None:
+@click.command()
+@click.argument("data", default="locomo", help="A data set as for `bench`, or `none`.")
+@click.option("--split", type=click.Choice(["fit", "report"]), default="report")
+@click.option("--nights", type=click.IntRange(0), default=365, help="Of maintenance, to simulate.")
+def bench_reflection(data: str, split: Literal["fit", "report"], nights: int) -> None:
     """Measure recall before and after reflection, on changed facts and over a year."""
     from baselines.bench.data import load
     from baselines.bench.reflection.measure import a_year_on, changed_facts

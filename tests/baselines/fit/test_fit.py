@@ -1,6 +1,6 @@
 import json
 
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 from baselines.fit import training
 from baselines.fit.__main__ import app

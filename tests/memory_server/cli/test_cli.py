@@ -1,12 +1,12 @@
 import json
 import math
-import subprocess
-import sys
 
 import pytest
 
 from memory_server.host import Host
 from memory_server.settings import Settings
+
+HEAVY = {"numpy", "sqlalchemy", "pydantic", "starlette", "httpx2", "rich"}
 
 
 def test_the_commands_work_with_and_without_a_server(new_server):
@@ -61,9 +61,21 @@ def test_a_command_stops_waiting_for_a_model_that_cannot_be_had(tmp_path):
         assert "Cannot load" in host.problems()["embedder"]
 
 
-def test_help_imports_nothing_heavy():
-    command = [sys.executable, "-X", "importtime", "-m", "memory_server", "--help"]
-    lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
+def imports_of(server, *arguments):
+    lines = server.cli(*arguments, PYTHONPROFILEIMPORTTIME="1").stderr.splitlines()
     imported = {line.rpartition("|")[2].strip() for line in lines}
-    assert "typer" in imported
-    assert not imported & {"numpy", "sqlalchemy", "pydantic", "starlette", "httpx2"}
+    assert "click" in imported
+    return imported
+
+
+def test_help_imports_nothing_heavy(server):
+    assert not imports_of(server, "--help") & HEAVY
+
+
+@pytest.mark.parametrize("command", [["list"], ["search", "tea"], ["store", "Tea"], ["review"]])
+def test_an_everyday_command_loads_no_plugin_beside_a_server(server, namespace, command):
+    assert not imports_of(server, *command, "-n", namespace) & {*HEAVY, "pluggy", "filelock"}
+
+
+def test_a_mistyped_command_gets_the_nearest_of_any_plugin(server):
+    assert "Did you mean 'dashboard'?" in server.cli("dashbord", check=False).stderr

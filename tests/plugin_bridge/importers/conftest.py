@@ -2,9 +2,9 @@ import json
 import re
 
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
-from memory_server.cli.main import build_cli
+from memory_server.cli.main import cli
 from memory_server.ledger.rows import LIVE, select_memories
 from memory_server.ledger.tables.memories import memories
 from tests.server import Server
@@ -31,7 +31,7 @@ class Place:
     def run(self, *arguments, status=0):
         before = self.files()
         command = ["import", *map(str, arguments or [self.source])]
-        done = CliRunner().invoke(build_cli(), command, env=self.server.env, catch_exceptions=False)
+        done = CliRunner().invoke(cli, command, env=self.server.env, catch_exceptions=False)
         assert done.exit_code == status, done.output
         assert self.files() == before
         return done.output
