@@ -8,6 +8,7 @@ from typing import Literal
 
 from memory_server.knowledge.conflicts.statements import statements
 from memory_server.knowledge.graph.extraction import extract
+from memory_server.knowledge.graph.names import CALENDAR, SHORT_CALENDAR
 from memory_server.records import Memory
 from memory_server.search.terms import MARKS, UNSPACED
 
@@ -54,10 +55,6 @@ _OPPOSITES = [
 _NUMBER_WORDS = _words(
     "zero one two three four five six seven eight nine ten eleven twelve twenty thirty forty fifty"
     " hundred thousand million 零 一 二 两 三 四 五 六 七 八 九 十 百 千 万"
-)
-_CALENDAR = _words(
-    "monday tuesday wednesday thursday friday saturday sunday january february march april may june"
-    " july august september october november december"
 )
 _PERSONAL = _words("i me my mine we our us you your 我 你")
 _OF_THE_MOMENT = _words(
@@ -152,11 +149,11 @@ def judge(older: Memory, newer: Memory) -> Verdict:
 
 
 def differ_in_detail(one: str, other: str) -> bool:
-    """In a number, a name or a negation, which rules out a duplicate whatever an LLM says."""
+    """In a number, date, name or negation, which rules out a duplicate whatever an LLM says."""
     first, second = _wording(one), _wording(other)
     if first.negated != second.negated:
         return True
-    if set(filter(_is_value, first.tokens)) != set(filter(_is_value, second.tokens)):
+    if any(_is_value(t) or t in SHORT_CALENDAR for t in set(first.tokens) ^ set(second.tokens)):
         return True
     return any(
         not set(_wording(name).tokens) <= set(wording.tokens)
@@ -173,7 +170,7 @@ def _overlap(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
 
 
 def _is_value(token: str) -> bool:
-    return token in _NUMBER_WORDS or token in _CALENDAR or any(map(str.isdigit, token))
+    return token in _NUMBER_WORDS or token in CALENDAR or any(map(str.isdigit, token))
 
 
 def _differ_in_one_value(old: tuple[str, ...], new: tuple[str, ...]) -> bool:

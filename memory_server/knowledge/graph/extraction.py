@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from memory_server.knowledge.graph.names import GENERIC, is_name, name_key
+from memory_server.knowledge.graph.names import GENERIC, SHORT_CALENDAR, is_name, name_key
 from memory_server.knowledge.graph.predicates import ADVERBS, RELATIONS, VERB
+from memory_server.search.dates import WEEKDAYS
 from memory_server.search.lexicon import STOP_WORDS
 
 MOST_ENTITIES = 40
@@ -17,9 +18,20 @@ cool awesome glad congrats bye happy maybe never always also ask tell call email
 saw use try check add remove run deploy migrate fix send sent let remember note todo rule outcome
 last next every today yesterday tomorrow tonight chose keep take took got went love like since
 everything everyone nothing something someone life things one two three lots tons even go yo aww
-woah whoa woohoo anytime
+woah whoa woohoo anytime really
 """
 _NOT_FIRST = frozenset(_OPENERS.split()) | STOP_WORDS
+_COMMON_NOUNS = """
+art music dance nature family friends kids work school home health money time food coffee tea water
+weather sleep sport sports yoga exercise travel books movies games dinner lunch breakfast traffic
+rent stress change success progress practice balance support research design access speed price
+cost budget sales revenue growth code tests logs data storage memory search feedback summer winter
+spring autumn
+"""
+_WEEKDAYS = WEEKDAYS.split()
+_NOUNS = frozenset(_COMMON_NOUNS.split())
+_NOUN_ENDING = re.compile(r"\w{3}(?:ing|[st]ion|ment|ness|ity|ies|[ae]nce|ship|ism|ure|ogy)s?$")
+_VERB_OR_ADVERB = re.compile(r"\w{5,}ed|\w{4,}ing|\w{3,}(?:al|nt|us|ul|te|ve|b|ed|st|ck|ki|ct)ly")
 _UPPER, _LETTER = "A-ZÀ-ÖØ-ÞĀ-ſΑ-ΩА-ЯЁ", "A-Za-z0-9À-ÖØ-öø-ſΆ-ώА-яЁё"
 _JOINT = "(?:[.&-]|['’](?=[A-Z]))"
 _WORD = rf"[{_UPPER}][{_LETTER}]{{0,40}}(?:{_JOINT}[{_LETTER}]{{1,40}}){{0,3}}[+#]{{0,2}}"
@@ -28,11 +40,21 @@ _NAME = re.compile(
     r"( v?\d{1,2}(?:\.\d+){0,2}\b(?![,:%/-]\d))?"
 )
 _PRODUCT = re.compile(r"[a-z][A-Z]|[+#]$|\.js$|^(?:Python|Java|Postgres|Node|Ubuntu|Redis|Go)$")
-_SENTENCE_START = re.compile(r"(?:^|[.!?:\n\])]|^[-*#>]+)[\s\"“'(*-]*$")
-_SUBJECT_FOLLOWS = re.compile(
-    rf"['’]s\b|[\u4e00-\u9fff]| {ADVERBS}(?:{VERB}|and [A-Z][a-z]+|is|was|has|had|will|can"
-    r"|should|must|does|did|said|says|asked|told|prefers|likes|loves|wants|needs|runs|pays|ships"
-    r"|handles|stores|supports|signed|approved|called|left|failed|works)(?:n['’]t)?\b"
+_SENTENCE_START = re.compile(r"(?:^|[.!?:\n\])…])[^\w,]*$")
+_CLAUSE_START = re.compile(r"[,;–—-] ?$")
+_DATE_BEFORE = re.compile(
+    r"(?:\b(?:in|on|until|since|last|next|this|every|mid)|\d\w{0,2})[ -]$", re.I
+)
+_DATE_AFTER = re.compile(r"[.,]? ?\d")
+_CODE_BLOCK = re.compile(r"```.*?```", re.S)
+# What a person or a product does, and then what anything at all does.
+_ACTS = re.compile(
+    rf"[\u4e00-\u9fff]| {ADVERBS}(?:{VERB}|said|says|asked|told|prefers|likes|loves|wants|pays"
+    r"|ships|handles|stores|supports|signed|approved|called|left)\b"
+)
+_IS_SUBJECT = re.compile(
+    rf"['’]s\b| {ADVERBS}(?:and [A-Z][a-z]+|is|was|has|had|will|can|should|must|does|did|needs"
+    r"|runs|failed|works)(?:n['’]t)?\b"
 )
 _BETWEEN = re.compile(rf"[, ]*{ADVERBS}(?:{VERB}) ?(?:the )?")
 _UNSURE = re.compile(
@@ -65,7 +87,7 @@ class Extracted:
 
 
 def extract(text: str) -> Extracted:
-    text, found = text[:READ_CHARS], Extracted()
+    text, found = _CODE_BLOCK.sub("\n", text[:READ_CHARS]), Extracted()
     spans: list[tuple[int, int, str]] = []
     for match in _NAME.finditer(text):
         if not (name := _name_in(match, text)):
@@ -95,21 +117,35 @@ def extract(text: str) -> Extracted:
 
 
 def _name_in(match: re.Match[str], text: str) -> str | None:
-    """A capital that only starts a sentence names nothing."""
-    words = match[1].split(" ")
-    opens = bool(_SENTENCE_START.search(text[max(match.start() - 8, 0) : match.start()]))
-    first = words[0].lower()
-    plain_word = len(words) == 1 and words[0][1:].islower()
-    verb_like = len(first) > 6 and first.endswith(("ed", "ing", "ly"))
-    if opens and (first in _NOT_FIRST or verb_like):
-        del words[0]
-    elif opens and plain_word and not (match[2] or _SUBJECT_FOLLOWS.match(text, match.end(1))):
+    """A capital that only starts a sentence or a date names nothing."""
+    words, before = match[1].split(" "), text[max(match.start() - 8, 0) : match.start()]
+    first, opens = words[0].lower(), _SENTENCE_START.search(before)
+    alone = len(words) == 1 and words[0][1:].islower()
+    if opens and (first in _NOT_FIRST or (not alone and _VERB_OR_ADVERB.fullmatch(first))):
+        before += words.pop(0) + " "
+    elif alone and not _is_a_name_alone(match, text, before):
         return None
+    dated = _DATE_BEFORE.search(before) or _DATE_AFTER.match(text, match.end(1))
+    if words and dated and (words[0].lower() in (SHORT_CALENDAR if alone else _WEEKDAYS)):
+        del words[0]
     while words and (words[0].islower() or words[0] in ("I", "The")):
         del words[0]
     name = " ".join(words)
     generic = all(word.lower() in GENERIC and len(word) > 1 for word in words)
     return name if not generic and is_name(name) else None
+
+
+def _is_a_name_alone(match: re.Match[str], text: str, before: str) -> bool:
+    """The first word of "Redis is down" is, and that of "Family is everything" is not."""
+    word = match[1].lower()
+    if not _SENTENCE_START.search(before):
+        return word == "go" or word not in _NOT_FIRST or not _CLAUSE_START.search(before)
+    if word in _NOUNS or _VERB_OR_ADVERB.fullmatch(word):
+        return False
+    if _ACTS.match(text, match.end(1)):
+        return True
+    subject = match[2] or _IS_SUBJECT.match(text, match.end(1))
+    return bool(subject) and not _NOUN_ENDING.search(word)
 
 
 def _is_asserted(text: str, start: int, end: int) -> bool:

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
+from memory_server.search.dates import MONTHS, WEEKDAYS
 from memory_server.search.lexicon import STOP_WORDS
 from memory_server.search.terms import UNSPACED
 
@@ -13,11 +14,13 @@ _DESCRIPTIVE = {"the", "a", "an", "new", "old", "current", "existing", "legacy"}
 _GENERIC = """
 team project user users customer client company system service server database app agent assistant
 people person thing things meeting task plan note issue data file code api ok today tomorrow
-yesterday monday tuesday wednesday thursday friday saturday sunday january february march april may
-june july august september october november december btw fyi asap
+yesterday btw fyi asap pm true false none null error example todo
 团队 项目 用户 客户 公司 系统 我们 他们 你们
 """
-GENERIC = frozenset(_GENERIC.split()) | STOP_WORDS
+CALENDAR = frozenset(f"{WEEKDAYS} {MONTHS}".split())
+SHORT_CALENDAR = frozenset({word[:3] for word in CALENDAR} | {"tues", "thur", "thurs", "sept"})
+_ALSO_NAMES = {"jan", "jun", "mar", "sun"}
+GENERIC = frozenset(_GENERIC.split()) | STOP_WORDS | CALENDAR | (SHORT_CALENDAR - _ALSO_NAMES)
 # A mark between digits counts, so that v1.2 is not v12.
 _SEPARATOR = re.compile(r"(?<!\d)[\s._'’-]+|[\s._'’-]+(?!\d)")
 _QUERY_WORD = re.compile(rf"[{UNSPACED}]+|[^\W{UNSPACED}]+(?:[.&-][^\W{UNSPACED}]+)*[+#]*")

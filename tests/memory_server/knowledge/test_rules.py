@@ -2,6 +2,7 @@ import pytest
 
 from memory_server.knowledge import judge
 from memory_server.knowledge.chunking import PART_CHARS, split
+from memory_server.knowledge.conflicts.verdicts import differ_in_detail
 from memory_server.knowledge.enrichment import pii_types
 from memory_server.knowledge.graph.extraction import extract
 from memory_server.knowledge.graph.names import name_key
@@ -79,12 +80,30 @@ def test_two_speakers_neither_repeat_nor_contradict_each_other():
         ("We met Amazon Web Services (AWS)", "Amazon Web Services|AWS", ["alias"]),
         ("张伟在腾讯工作，李娜住在上海。", "张伟|腾讯|李娜|上海", ["works_at", "lives_in"]),
         ("我不住在上海", "", []),
+        ("I saw Dana last Fri, and we ship Tues or by Sept 3 at 4 PM", "Dana", []),
+        ("Due in Jan, or else 5 Jun, or Mar 9", "", []),
+        ("Jan reports to Jun at Sun Microsystems", "Jan|Jun|Sun Microsystems", ["reports_to"]),
+        ("On Friday Dana joined Acme", "Dana|Acme", ["joined"]),
+        ("Family is everything. Hiking can help. Confidence is key. Redis is down.", "Redis", []),
+        ("Well, Congrats! 🎉 Keep going - Really", "", []),
+        (
+            "Florence said so. Kimberly Chen works at Acme",
+            "Florence|Kimberly Chen|Acme",
+            ["works_at"],
+        ),
+        ("Apparently Dana uses Rust, Go and Zig", "Dana|Rust|Go|Zig", ["uses"]),
+        ("We run Flask:\n```\nx = Form(Debug)  # Define It\n```\n  # Check that", "Flask", []),
     ],
 )
 def test_extracts_names_and_asserted_relations(text, names, relations):
     found = extract(text)
     assert "|".join(found.entities) == names
     assert [relation for _, relation, _ in found.relations] == relations
+
+
+def test_two_days_are_a_difference_however_they_are_spelled():
+    assert differ_in_detail("The demo is on Fri", "The demo is on Mon")
+    assert not differ_in_detail("The demo is on Fri", "On Fri we hold the demo")
 
 
 def test_spellings_of_one_name_share_a_key():
