@@ -53,6 +53,7 @@ def caura_bulk(host: Host, caller: Caller, request: WriteRequest) -> Reply:
 
 
 class Search(SearchRequest):
+    query: str = Field(min_length=1, max_length=5000)
     memory_type_filter: OptionalName = None
     status_filter: Status | None = None
     caller_agent_id: OptionalName = None

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from memory_server.host import Host
 
 GRAPH_BOOST = (1.3, 1.2, 1.1, 1.05)  # by hop
-MOST_MEMORIES = 50
+MOST_MEMORIES = 50  # at each distance
 EDGES_PER_ENTITY = 20
 RECALL_EDGES = 80  # so that a dense graph does not slow a recall
 ALIAS = "alias"
@@ -79,12 +79,10 @@ def expand(host: "Host", audiences: Sequence[Audience], text: str, hops: int) ->
                 connection, _MENTIONING_ROWS, tier, MOST_MEMORIES + 1, {"audiences": ids}, 150
             )
             # An entity that is mentioned everywhere singles out nothing.
-            for group in sorted(linked.values(), key=len):
-                if len(group) <= MOST_MEMORIES:
-                    found |= {row: hop for _, row in group if row not in found}
-            if len(found) >= MOST_MEMORIES:
-                break
-    return dict(islice(found.items(), MOST_MEMORIES))
+            telling = sorted((g for g in linked.values() if len(g) <= MOST_MEMORIES), key=len)
+            rows = (row for group in telling for _, row in group if row not in found)
+            found |= dict.fromkeys(islice(rows, MOST_MEMORIES), hop)
+    return found
 
 
 def walk(

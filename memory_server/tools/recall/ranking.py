@@ -1,7 +1,7 @@
 """The store's ranking with the graph and an agent's knobs on top.
 
 With no knob set, only reported outcomes change the store's order, and the graph only fills places
-left empty.
+left empty. Setting `graph_max_hops` asks for linked memories, so places are then kept for them.
 """
 
 import time
@@ -61,7 +61,7 @@ def rank(
     if hops and query.text and (knobs.graph_max_hops or len(by_row) < query.top_k):
         related = knowledge.expand(host, audiences, query.text, hops)
         related = dict.fromkeys(linked_rows(host.ledger, by_row), 1) | related
-        if knobs.min_similarity is None:
+        if knobs.graph_max_hops or knobs.min_similarity is None:
             _add_related(host, audiences, filters, by_row, related, bool(knobs.graph_max_hops))
         for row in by_row.keys() & related.keys():
             by_row[row].hops = related[row]
@@ -73,7 +73,14 @@ def rank(
         each.score *= 1 + records.get(each.memory.row, 0)
     if reorders or records:
         ranked.sort(key=lambda each: -each.score)
-    return ranked[: query.top_k], recalled
+    return _best(ranked, query.top_k, keep_linked=bool(knobs.graph_max_hops)), recalled
+
+
+def _best(ranked: list[Ranked], top_k: int, *, keep_linked: bool) -> list[Ranked]:
+    """Up to a third of the places go to the best memories that a relation or a link led to."""
+    kept = [at for at, each in enumerate(ranked) if each.hops][: (top_k + 1) // 3 * keep_linked]
+    others = [at for at in range(len(ranked)) if at not in kept][: top_k - len(kept)]
+    return [ranked[at] for at in sorted(kept + others)]
 
 
 def _track_records(host: Host, recalled: Recalled, knobs: SearchProfile) -> dict[int, float]:

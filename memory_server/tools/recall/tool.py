@@ -34,7 +34,7 @@ _BRIEF_INSTRUCTIONS = (
 
 
 class SearchRequest(ToolArguments):
-    query: str = Field(min_length=1, max_length=5000)
+    query: str = Field(max_length=5000)
     top_k: int | None = None
     """5 unless tuned; at most 200."""
     memory_type: OptionalName = None
@@ -45,6 +45,8 @@ class SearchRequest(ToolArguments):
     fleet_ids: list[Name] | None = Field(None, max_length=100)
     valid_at: Moment | None = None
     """Return what held at this time."""
+    graph_max_hops: int | None = Field(None, ge=0, le=3)
+    """Keep places for linked memories."""
     diagnostic: bool = False
 
 
@@ -70,6 +72,8 @@ def search(host: Host, caller: Caller, request: SearchRequest, *, with_brief: bo
     knobs = tenant_settings(host.database, access.tenant).search.default_profile
     if access.search_profile:
         knobs = knobs.model_copy(update=access.search_profile)
+    if request.graph_max_hops is not None:
+        knobs = knobs.model_copy(update={"graph_max_hops": request.graph_max_hops})
     wanted = (knobs.top_k or host.settings.top_k) if request.top_k is None else request.top_k
     query = Query(
         clean_text(request.query),

@@ -152,6 +152,28 @@ def test_graph_max_hops_sets_how_far_recall_reaches(ada):
     assert ada.recall("Project Lantern") == chain
 
 
+def test_linked_memories_that_were_asked_for_come_however_many_direct_hits_there_are(ada):
+    ada.write("Ines Duarte works on Project Lantern.")
+    linked = ada.write("Ines Duarte is away until spring.")
+    items = [{"content": f"Ticket {n} of Project Lantern covers part {n * 7}."} for n in range(49)]
+    ada.tool("write", items=items)
+    direct = ada.recall("Project Lantern")
+    assert len(direct) == 5 and linked not in direct
+    found = ada.tool("recall", query="Project Lantern", graph_max_hops=1)["results"]
+    assert [each["graph_hops"] for each in found] == [0, 0, 0, 0, 1] and found[4]["id"] == linked
+    ada.tool("tune", graph_max_hops=2, min_similarity=0.3)
+    assert linked in ada.recall("Project Lantern")
+    assert linked not in ada.recall("Project Lantern", top_k=1)
+    assert linked not in ada.recall("Project Lantern", graph_max_hops=0)
+
+
+def test_a_query_is_words_and_never_syntax(ada):
+    memory = ada.write("The boiler service is in March")
+    for query in ('"boiler', "-boiler", "(boiler]", "NOT boiler", "boiler*"):
+        assert ada.recall(query) == [memory]
+    assert ada.recall("") == ada.recall("*") == []
+
+
 def test_a_brief_is_the_llms_answer_and_survives_its_outage(new_server):
     with ScriptedLLM() as model:
         quiet = {"MEMORY_ENRICH_WITH_LLM": "false", "MEMORY_LLM_RETRIES": "0"}
