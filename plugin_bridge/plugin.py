@@ -35,6 +35,13 @@ def memdock_operations_of_openclaw() -> "list[Operation]":
     return operations_in(operations, nodes, commands)
 
 
+@hookimpl(specname="memdock_operations")
+def memdock_operations_of_co_engram() -> "list[Operation]":
+    from plugin_bridge.co_engram.ponder import ponder
+
+    return [ponder]
+
+
 @hookimpl
 def memdock_routes() -> "list[BaseRoute]":
     from plugin_bridge.everme import routes

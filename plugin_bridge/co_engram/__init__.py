@@ -1,0 +1,1 @@
+"""What Co-Engram offers and no other tool covers."""

@@ -1,0 +1,65 @@
+"""The tool `ponder`: an agent studies a question, and what it concludes waits for review."""
+
+from typing import Any
+
+from pydantic import Field
+
+from memory_server.access import Access, Caller
+from memory_server.errors import InvalidArguments
+from memory_server.fields import Name
+from memory_server.host import Host
+from memory_server.knowledge.enrichment import shortened
+from memory_server.operation import Arguments
+from memory_server.proposals import Proposal, file_proposal
+from memory_server.tools.fields import Content
+from memory_server.tools.spec import ToolArguments, tool
+
+SOURCE = "ponder"
+_MEMORIES, _SKILLS = 20, 3
+
+
+class Insight(Arguments):
+    content: Content
+    memory_ids: list[Name] = Field(min_length=1, max_length=50)
+    """What it rests on."""
+
+
+class PonderRequest(ToolArguments):
+    question: str = Field(min_length=1, max_length=5000)
+    insights: list[Insight] | None = Field(None, max_length=10)
+
+
+@tool("ponder", profile="full")
+def ponder(host: Host, caller: Caller, request: PonderRequest) -> dict[str, Any]:
+    """Think a question through. With `question` alone it returns the memories and skills that
+    bear on it. Study them, answer the user, then call again with the `insights` that are new and
+    should last; they wait for review."""
+    if request.insights is None:
+        asked = {"query": request.question, "agent_id": request.agent_id}
+        skills = {"op": "search", "collection": "skills", "top_k": _SKILLS}
+        return {
+            "memories": host.run("memory_recall", caller, asked | {"top_k": _MEMORIES})["results"],
+            "skills": host.run("memory_doc", caller, asked | skills)["results"],
+        }
+    access = host.access(caller, agent_id=request.agent_id).enrolled()
+    with host.ledger.write(actor=access.agent_id) as transaction:
+        proposals = [_proposal(access, request.question, each) for each in request.insights]
+        filed = [each.id for each in proposals if file_proposal(transaction, each)]
+    return {"proposal_ids": filed, "already_decided": len(proposals) - len(filed)}
+
+
+def _proposal(access: Access, question: str, insight: Insight) -> Proposal:
+    """It has the readers of what it rests on, and goes when any of that is forgotten."""
+    cited = list({memory.row: memory for memory in map(access.memory, insight.memory_ids)}.values())
+    if len({memory.audience_id for memory in cited}) > 1:
+        raise InvalidArguments("memory_ids: those of one insight must have the same readers")
+    access.require("write", cited[0])
+    return Proposal(
+        audience_id=cited[0].audience_id,
+        source=SOURCE,
+        key=insight.content,
+        title=shortened(insight.content),
+        content=insight.content,
+        payload={"metadata": {"question": question}},
+        sources=cited,
+    )
