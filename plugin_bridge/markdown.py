@@ -4,15 +4,18 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Any, get_args
 
 import orjson
 import yaml
+from pydantic import TypeAdapter
 
 from memory_server.capture.messages import MAX_MESSAGE_CHARS
 from memory_server.capture.secrets import redact
 from memory_server.errors import InvalidArguments
+from memory_server.fields import Moment
 from memory_server.knowledge.enrichment import guess_type, shortened
 from memory_server.tools.shapes import WritableType
 
@@ -20,6 +23,7 @@ MAX_NOTE_BYTES = MAX_MESSAGE_CHARS
 MAX_YAML_CHARS = 65_536
 MAX_YAML_DEPTH = 16
 TITLE_CHARS = 200
+_MOMENT: TypeAdapter[datetime] = TypeAdapter(Moment)
 
 # A rule opens front matter if a field follows at once, or further down the same paragraph.
 _OPENING = re.compile(
@@ -88,12 +92,22 @@ class Note:
         value = self.fields.get(key, nested.get(key) if isinstance(nested, dict) else None)
         return "" if isinstance(value, dict | list | None) else str(value).strip()
 
+    def time(self, key: str) -> datetime | None:
+        return parse_time(self.text(key))
+
     def texts(self, key: str) -> list[str]:
         """A field that is a list, or words with commas between."""
         value = self.fields.get(key)
         items = value if isinstance(value, list) else self.text(key).strip("[]").split(",")
         words = (str(item).strip() for item in items if not isinstance(item, dict | list | None))
         return list(filter(None, words))
+
+
+def parse_time(text: str) -> datetime | None:
+    with suppress(ValueError):
+        if not (text.isdigit() and len(text) < 9):  # a year is no epoch time
+            return _MOMENT.validate_python(text)
+    return None
 
 
 def read_note(path: Path) -> Note:

@@ -19,6 +19,8 @@ from memory_server.recall.context import excerpt, inert
 from memory_server.recall.filters import Filters
 from memory_server.recall.found import Found
 from memory_server.records import Memory
+from memory_server.tools.documents.search import search_documents
+from memory_server.tools.documents.storage import SKILLS
 from plugin_bridge.everme.writing import CamelCase
 
 Kind = Literal["episodic_memory", "profile", "raw_message", "agent_memory"]
@@ -27,6 +29,7 @@ _LINE_CHARS = 280  # the client cuts each text here
 _FENCE = re.compile("`{3,}")
 _TURN_MESSAGES = 40
 _PROFILE_ROWS = 30
+_LEAST_SKILL_SCORE = 0.4  # the client puts every skill that it gets into the prompt
 
 
 def _line(text: str, query: str = "", size: int = _LINE_CHARS) -> str:
@@ -43,10 +46,11 @@ class SearchRequest(CamelCase):
 @operation()
 def search(host: Host, caller: Caller, request: SearchRequest) -> dict[str, Any]:
     wanted, text = request.memory_types, clean_text(request.query)
+    access = host.access(caller)
     spare = request.top_k * (4 if wanted else 1)
     query = Query(text, spare, datetime.now().astimezone())
     rows: list[tuple[Kind, dict[str, Any]]] = []
-    for found in recall(host, host.access(caller).audiences(), query).items:
+    for found in recall(host, access.audiences(), query).items:
         kinds = [_as_row(found, text), *_as_case(host, found, text)]
         rows += [row for row in kinds if not wanted or row[0] in wanted]
 
@@ -59,8 +63,18 @@ def search(host: Host, caller: Caller, request: SearchRequest) -> dict[str, Any]
         "rawMessages": of("raw_message"),
     }
     cases = of("agent_memory")
-    total = sum(map(len, lists.values())) + len(cases)
-    return {**lists, "agentMemory": {"cases": cases, "skills": []}, "total": total}
+    asked = text and (not wanted or "agent_memory" in wanted)
+    skills = _skills(host, access, text, request.top_k) if asked else []
+    total = sum(map(len, (*lists.values(), cases, skills)))
+    return {**lists, "agentMemory": {"cases": cases, "skills": skills}, "total": total}
+
+
+def _skills(host: Host, access: Access, query: str, count: int) -> list[dict[str, Any]]:
+    return [
+        {"id": skill.id, "name": skill.doc_id, "description": _line(skill.summary, query)}
+        for skill, score in search_documents(access, host.embedder, SKILLS, None, query, count)
+        if score >= _LEAST_SKILL_SCORE
+    ]
 
 
 def _as_row(found: Found, query: str) -> tuple[Kind, dict[str, Any]]:

@@ -14,6 +14,7 @@ from memory_server.http.endpoints import handle
 from memory_server.http.wire import json_response
 from memory_server.operation import Arguments, Operation, operation
 from plugin_bridge.everme.reading import context, search
+from plugin_bridge.everme.uploads import UPLOADS, presign, receive, sources
 from plugin_bridge.everme.writing import agent_memory, personal
 
 _UNAUTHORIZED = 30001
@@ -27,7 +28,8 @@ def alive(host: Host, caller: Caller, request: Arguments) -> dict[str, bool]:
 def _route(method: str, path: str, run: Operation) -> Route:
     async def endpoint(request: Request) -> Response:
         def respond(caller: Caller, values: dict[str, Any]) -> Any:
-            return run(request.app.state.host, caller, values)
+            here = {"baseUrl": str(request.base_url).rstrip("/")}
+            return run(request.app.state.host, caller, values | here)
 
         envelope = {"status": 0, "error": "ok", "requestId": str(uuid.uuid4())}
         try:
@@ -47,5 +49,8 @@ ROUTES = [
     _route("POST", "/api/v1/mem/context", context),
     _route("POST", "/api/v1/mem/agent-memory", agent_memory),
     _route("POST", "/api/v1/mem/personal", personal),
+    _route("POST", "/api/v1/mem/sources", sources),
+    _route("POST", f"{UPLOADS}/presign", presign),
+    Route(UPLOADS + "/{key}", receive, methods=["POST"]),
     *(_route("GET", path, alive) for path in ("/healthz", "/readyz", "/api/v1/healthz")),
 ]

@@ -3,24 +3,19 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from pydantic import TypeAdapter
-
 from memory_server.access.caller import DEFAULT_AGENT
 from memory_server.capture.conversation import clean_text
-from memory_server.fields import Moment
 from memory_server.records import Memory
 from plugin_bridge.importers import conversations
 from plugin_bridge.importers.files import walk
 from plugin_bridge.importers.items import Item, Job, key_of
-from plugin_bridge.markdown import Note, read_note
+from plugin_bridge.markdown import Note, parse_time, read_note
 
 MARKDOWN = (".md", ".markdown")
-_MOMENT: TypeAdapter[datetime] = TypeAdapter(Moment)
 _TIME_FIELDS = ("created_at", "createdAt", "created", "date", "timestamp", "modified")
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _INDEX_LINE = re.compile(r"^[-*] \[[^\]\n]*+\]\([^):\n]+\.md\).*+\n?", re.MULTILINE)
@@ -36,23 +31,23 @@ def at_time(memory: Memory, moment: datetime | None) -> Memory:
     return replace(memory, occurred_at=moment.timestamp(), utc_offset=seconds)
 
 
-def _written_at(job: Job, file: Path, note: Note) -> datetime:
+def _written_at(job: Job, file: Path | str, note: Note) -> datetime | None:
     for name in filter(note.text, _TIME_FIELDS):
-        given = note.text(name)
-        with suppress(ValueError):
-            if not (given.isdigit() and len(given) < 9):  # a year is no epoch time
-                return _MOMENT.validate_python(given)
+        if moment := note.time(name):
+            return moment
         job.tell(f"{file}:1: `{name}` is not like 2026-03-01 or 2026-03-01T09:30Z, and is not used")
-    if day := _DAY.match(file.name):
-        with suppress(ValueError):
-            return _MOMENT.validate_python(day[0])
-    return datetime.fromtimestamp(file.stat().st_mtime, UTC)
+    day = _DAY.match(note.name)
+    return parse_time(day[0]) if day else None
 
 
-def note_memory(job: Job, file: Path, note: Note, blank: Memory) -> Memory:
+def note_memory(job: Job, file: Path | str, note: Note, blank: Memory) -> Memory:
+    """`file` is a name alone where the note is not on this machine."""
     if note.problem:
         said = f"{note.problem.message}; imported with the fields that could be read"
         job.tell(f"{file}:{note.problem.line}: {said}")
+    if isinstance(file, Path):
+        saved_at = datetime.fromtimestamp(file.stat().st_mtime, UTC)
+        blank = replace(at_time(blank, saved_at), source_uri=file.as_uri())
     summary = note.text("summary") or note.text("description")
     about = {"tags": note.texts("tags"), "summary": summary}
     memory = replace(
@@ -60,7 +55,6 @@ def note_memory(job: Job, file: Path, note: Note, blank: Memory) -> Memory:
         content=clean_text(note.body or summary),
         title=note.title,
         memory_type=note.memory_type,
-        source_uri=file.as_uri(),
         metadata={name: value for name, value in about.items() if value},
     )
     return private(memory) if note.is_private else memory
@@ -79,20 +73,25 @@ def note_item(file: Path, memory: Memory, *part: object) -> Item:
 def read_sections(job: Job, file: Path, blank: Memory, *, index: bool = False) -> Iterator[Item]:
     """A file that an agent keeps adding to: a memory for each heading with text under it."""
     with job.reading(file):
-        note = read_note(file)
-        whole = note_memory(job, file, note, blank)
-        text = _ANNOTATION.sub("", _INDEX_LINE.sub("", whole.content) if index else whole.content)
-        seen: Counter[str] = Counter()
-        for above, body in _sections(text):
-            part = Note({}, body, file.stem)
-            title = ": ".join([*(Note({}, heading).title for heading in above), part.title])
-            content = "\n".join([*above, body])
-            seen[title] += 1
-            memory = replace(whole, content=content, title=title, memory_type=part.memory_type)
-            yield note_item(file, memory, title, seen[title])
+        whole = note_memory(job, file, read_note(file), blank)
+        for memory, name in sections(whole, file.stem, index=index):
+            yield note_item(file, memory, name)
 
 
-def _sections(text: str) -> Iterator[tuple[list[str], str]]:
+def sections(whole: Memory, name: str, *, index: bool) -> Iterator[tuple[Memory, tuple[str, int]]]:
+    """Each with what names it within its note. An `index` of other notes is left out."""
+    text = _ANNOTATION.sub("", _INDEX_LINE.sub("", whole.content) if index else whole.content)
+    seen: Counter[str] = Counter()
+    for above, body in _under_headings(text):
+        part = Note({}, body, name)
+        title = ": ".join([*(Note({}, heading).title for heading in above), part.title])
+        content = "\n".join([*above, body])
+        seen[title] += 1
+        memory = replace(whole, content=content, title=title, memory_type=part.memory_type)
+        yield memory, (title, seen[title])
+
+
+def _under_headings(text: str) -> Iterator[tuple[list[str], str]]:
     """Each with the headings that it stands under, which say whom or what it is about."""
     starts = [0, *(found.start() for found in _HEADING_OR_CODE.finditer(text) if found[1])]
     headings: dict[int, str] = {}

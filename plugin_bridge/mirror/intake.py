@@ -2,21 +2,18 @@
 
 import uuid
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import asdict, replace
 from itertools import groupby
 
-from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import select
 
-from memory_server.fields import Moment
 from memory_server.ledger import Transaction
 from memory_server.ledger.rows import chunks
 from memory_server.ledger.tables.memories import memories
 from memory_server.ledger.transaction import content_hash
 from memory_server.proposals import file_proposal, withdraw_proposal
 from memory_server.records import Memory
-from plugin_bridge.markdown import Note, Unreadable
+from plugin_bridge.markdown import Note, Unreadable, parse_time
 from plugin_bridge.mirror.entry import (
     ID_FIELD,
     TOMBSTONES,
@@ -32,7 +29,6 @@ from plugin_bridge.mirror.tracking import Tracked, Tracking
 
 ACTOR = "mirror"
 _BATCH = 200
-_MOMENT = TypeAdapter(Moment)
 
 Reading = tuple[Note, Entry | None] | Unreadable | None  # None for a file that is gone
 
@@ -198,9 +194,8 @@ class _Batch:
         fields = entry.ledger_fields({"author": self.author} if self.author else {})
         memory = replace(self.place, source=FROM_FILE, **fields)
         memory.id = "" if entry.id in self.rows else entry.id
-        with suppress(ValidationError):
-            created = _MOMENT.validate_python(entry.fields.get("created")).timestamp()
-            memory.occurred_at = min(created, self.transaction.now)
+        if created := parse_time(str(entry.fields.get("created"))):
+            memory.occurred_at = min(created.timestamp(), self.transaction.now)
         self.new[file.id], file.others = memory, entry.others
         self.edited.add(file.id)
 

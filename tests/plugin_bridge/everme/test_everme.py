@@ -1,9 +1,15 @@
 """The requests are in the shapes that EverMe's plugin and SDK 0.3.4 send."""
 
+import hashlib
+
+import httpx2
 import pytest
 
 from memory_server.access.keys import Keys
+from tests.server import eventually
+from tests.tenants import Client
 
+SECRET = "Tr0ub4dor-and-3-horses"
 NOW = 1_798_881_330_000
 
 
@@ -79,6 +85,58 @@ def test_preferences_make_the_profile_and_facts_are_episodes(post, server, names
     found = post("search", query="oolong")
     assert "Prefers oolong" in found["profiles"][0]["profileData"]["embed_text"]
     assert "blue tin" in found["items"][0]["summary"]
+
+
+def test_search_returns_the_skills_that_fit(post, server, namespace):
+    for slug, text in (("rollback", "Roll back a failed deploy"), ("bread", "Bake rye bread")):
+        skill = {"collection": "skills", "doc_id": slug, "data": {"description": text}}
+        Client(server, namespace=namespace).tool("doc", op="write", **skill)
+    [skill] = post("search", query="how do I roll back a deploy?")["agentMemory"]["skills"]
+    assert (skill["name"], skill["description"]) == ("rollback", "Roll back a failed deploy")
+    assert not post("search", query="roll back a deploy", memoryTypes=["profile"])["total"]
+
+
+def announce(post, content):
+    about = {"sizeBytes": len(content), "contentHash": hashlib.sha256(content).hexdigest()}
+    return post("uploads/presign", fileName="cold-start.md", contentType="text/markdown", **about)
+
+
+def send(slot, content):
+    return httpx2.post(slot["uploadUrl"], files={"file": ("a.md", content)}, trust_env=False)
+
+
+def test_an_upload_becomes_notes_that_its_next_version_updates(post, server, namespace):
+    def upload(pet):
+        content = (
+            "---\nplatform: claude-code\n---\n\n# Merged\n\n"
+            f'<!-- everme:file rel="a/pets.md" -->\n\n---\nname: Pets\n---\nI have a {pet}\n\n'
+            f'<!-- everme:file rel="2024-05-06.md" -->\n\n## Login\npassword={SECRET}\n'
+        ).encode()
+        slot = announce(post, content)
+        assert send(slot, content).is_success
+        return post("sources", objectKey=slot["objectKey"], title="Cold start", documentKey="doc_1")
+
+    assert upload("tortoise")["documentKey"] == "doc_1"
+    upload("parrot")
+    assert sorted(text[:15] for text in server.contents(namespace=namespace)) == [
+        "## Login\npasswo",
+        "I have a parrot",
+    ]
+    assert not server.files_holding(SECRET)
+    assert eventually(lambda: post("search", query="login password")["items"])[0][
+        "summary"
+    ].startswith("[2024-05-06]")
+
+
+def test_an_upload_takes_only_the_announced_file_from_the_key_that_announced_it(post, server):
+    slot = announce(post, b"The real text")
+    assert send(slot, b"Another text!").status_code == 422
+    assert send(slot, b"x" * 70_000).status_code == 413
+    assert send(slot, b"The real text").is_success
+    source = {"objectKey": slot["objectKey"], "title": "Mine"}
+    assert server.http.post("/api/v1/mem/sources", json=source).status_code == 404
+    assert post("sources", **source)["sizeBytes"] == 13
+    assert send(slot, b"The real text").status_code == 404
 
 
 def test_errors_come_in_the_envelope_and_health_needs_no_token(post, server):

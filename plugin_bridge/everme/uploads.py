@@ -1,0 +1,167 @@
+"""`/mem/uploads/presign`, the upload itself, and `/mem/sources`, which imports it as notes."""
+
+import hashlib
+import re
+import secrets
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path, PurePosixPath
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from pydantic import Field
+from starlette.datastructures import UploadFile
+from starlette.requests import Request
+from starlette.responses import Response
+
+from memory_server.access import Caller
+from memory_server.errors import InvalidArguments, NotFound, RateLimited, TooLarge
+from memory_server.fields import Name, OptionalName
+from memory_server.host import Host
+from memory_server.http.wire import MAX_BODY_BYTES
+from memory_server.operation import operation
+from memory_server.operations.store import MAX_MESSAGES
+from memory_server.records import iso_time
+from plugin_bridge.everme.writing import CamelCase
+from plugin_bridge.importers.items import Item, Job, key_of
+from plugin_bridge.importers.notes import note_memory, sections
+from plugin_bridge.importers.run import Run
+from plugin_bridge.importers.writer import write
+from plugin_bridge.markdown import MAX_NOTE_BYTES, parse_note
+
+UPLOADS = "/api/v1/mem/uploads"
+_SECONDS = 900
+_MOST_WAITING, _MOST_WAITING_BYTES = 100, 2 * MAX_BODY_BYTES  # of one tenant
+_FORM_BYTES = 65_536
+_FILE_MARK = re.compile(r'^<!-- everme:file rel="(.{1,1000})" -->$', re.MULTILINE)
+
+
+@dataclass
+class Upload:
+    caller: Caller
+    size: int
+    sha256: str
+    expires_at: float
+    content: bytes | None = None
+
+
+@dataclass
+class Waiting:
+    """Uploads stay in memory until they are imported, so that no secret in one reaches the disk."""
+
+    uploads: dict[str, Upload] = field(default_factory=dict)
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def add(self, new: Upload) -> str:
+        with self.lock:
+            self.uploads = {k: u for k, u in self.uploads.items() if u.expires_at > time.time()}
+            sizes = [u.size for u in self.uploads.values() if u.caller.tenant == new.caller.tenant]
+            if len(sizes) >= _MOST_WAITING or sum(sizes) + new.size > _MOST_WAITING_BYTES:
+                raise RateLimited("Too many uploads wait; finish them, or let them expire")
+            self.uploads[key := secrets.token_urlsafe()] = new
+        return key
+
+    def find(self, key: str) -> Upload:
+        if (upload := self.uploads.get(key)) and upload.expires_at > time.time():
+            return upload
+        raise NotFound("There is no such upload, or it has expired; upload it again")
+
+    def take(self, key: str, caller: Caller) -> bytes:
+        with self.lock:
+            upload = self.find(key)
+            if upload.caller != caller or upload.content is None:
+                raise NotFound("This key has uploaded nothing under that objectKey")
+            del self.uploads[key]
+        return upload.content
+
+
+_WAITING: WeakKeyDictionary[Host, Waiting] = WeakKeyDictionary()
+
+
+def _waiting(host: Host) -> Waiting:
+    return _WAITING.setdefault(host, Waiting())
+
+
+class PresignRequest(CamelCase):
+    size_bytes: int = Field(ge=1, le=MAX_BODY_BYTES)
+    content_hash: str = Field(pattern="^[0-9a-fA-F]{64}$")
+    base_url: str
+
+
+@operation()
+def presign(host: Host, caller: Caller, request: PresignRequest) -> dict[str, Any]:
+    host.access(caller).require_write(None)
+    expires_at = time.time() + _SECONDS
+    key = _waiting(host).add(Upload(caller, request.size_bytes, request.content_hash, expires_at))
+    return {
+        "objectKey": key,
+        "uploadUrl": f"{request.base_url}{UPLOADS}/{key}",
+        "formFields": {},
+        "maxSize": MAX_BODY_BYTES,
+        "expiresAt": iso_time(expires_at),
+    }
+
+
+async def receive(request: Request) -> Response:
+    """The client sends no token here. The address is secret, and takes only the announced file."""
+    upload = _waiting(request.app.state.host).find(request.path_params["key"])
+    if not 0 < int(request.headers.get("content-length", 0)) <= upload.size + _FORM_BYTES:
+        raise TooLarge("The upload needs a Content-Length that fits its sizeBytes")
+    async with request.form(max_files=1) as form:
+        content = await file.read() if isinstance(file := form.get("file"), UploadFile) else b""
+    if (len(content), hashlib.sha256(content).hexdigest()) != (upload.size, upload.sha256.lower()):
+        raise InvalidArguments("file: does not have the announced sizeBytes and contentHash")
+    upload.content = content
+    return Response(status_code=204)
+
+
+class SourceRequest(CamelCase):
+    object_key: Name
+    title: Name
+    document_key: OptionalName = None
+    """The same in each version of a document, which then updates its memories."""
+
+
+@operation()
+def sources(host: Host, caller: Caller, request: SourceRequest) -> dict[str, Any]:
+    access = host.access(caller).enrolled()
+    access.require_write(access.home_fleet)
+    content = _waiting(host).take(request.object_key, caller)
+    digest = hashlib.sha256(content).hexdigest()
+    document = request.document_key or digest
+    job = Job(Path("upload"), lambda _: None, access.tenant, access.namespace, access.agent_id)
+    items = list(islice(_items(job, document, request.title, content), MAX_MESSAGES + 1))
+    if len(items) > MAX_MESSAGES:
+        raise TooLarge(f"The upload has more than {MAX_MESSAGES:,} sections; split it")
+    run = Run(host.database, job, "everme")
+    sum(write(run, items))
+    return {
+        "id": run.id,
+        "agentId": access.agent_id,
+        "title": request.title,
+        "objectKey": request.object_key,
+        "sizeBytes": len(content),
+        "contentHash": digest,
+        "documentKey": document,
+        "createdAt": iso_time(run.started_at),
+    }
+
+
+def _items(job: Job, document: str, title: str, content: bytes) -> Iterator[Item]:
+    """`evercli import` joins many files into one, each after a mark, below a heading of its own."""
+    try:
+        whole, *marked = _FILE_MARK.split(content.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise InvalidArguments("The upload is not UTF-8 text; save it as UTF-8") from None
+    if len(marked) > 2 * MAX_MESSAGES:
+        raise TooLarge(f"The upload has more than {MAX_MESSAGES:,} files; split it")
+    for path, text in zip(marked[::2], marked[1::2], strict=True) if marked else [("", whole)]:
+        if len(text) > MAX_NOTE_BYTES:
+            raise TooLarge(f"A file in the upload is over {MAX_NOTE_BYTES:,} characters; split it")
+        note = parse_note(text, PurePosixPath(path).stem or title)
+        memory = note_memory(job, path, note, job.blank())
+        for part, name in sections(memory, note.name, index=note.name == "MEMORY"):
+            yield Item(key_of(job.tenant, job.namespace, job.agent_id, document, path, name), part)
