@@ -37,6 +37,11 @@ class Document(Record):
     at: datetime
 
     @property
+    def compression_source(self) -> str:
+        """In MemCraft's words."""
+        return "fallback" if self.source_ids == [self.id] else "gateway-openai-http"
+
+    @property
     def words(self) -> list[str]:
         return plain_words(f"{self.search_terms} {self.content}")
 
@@ -101,7 +106,10 @@ class BM25Memory(Baseline):
             self._unindex(id_)
 
     def rows(self, limit: int) -> list[dict[str, Any]]:
-        return [each.model_dump(mode="json") for each in islice(self._documents.newest(), limit)]
+        return [
+            each.model_dump(mode="json") | {"compression_source": each.compression_source}
+            for each in islice(self._documents.newest(), limit)
+        ]
 
     @classmethod
     def replay_cost(cls, settings: Settings) -> float:

@@ -38,6 +38,11 @@ def test_a_compressed_note_is_indexed_beside_its_messages(drive, model):
     assert (note.content, note.source_ids) == ("Bought one.\nHas Petrel.", ids)
     assert store.sources("canoe") == ids[:1]
     assert len(model.asked("Be terse.")) == 1
+    sources = {row["content"]: row["compression_source"] for row in store.store.rows(9)}
+    assert (sources[note.content], sources["I bought a canoe"]) == (
+        "gateway-openai-http",
+        "fallback",
+    )
     store.say("The model ignores this")
     store.open(MEMORY_BM25_COMPRESS=False).say("I sold it")
     assert (len(model.requests), len(store.hits("boat"))) == (2, 1)
