@@ -22,7 +22,7 @@ def memdock_operations() -> "list[Operation]":
     return operations_in(browsing, judging, pictures, recalls, sign_in, stores)
 
 
-@hookimpl
+@hookimpl(trylast=True)  # as its last route takes any path under /ui
 def memdock_routes() -> "list[BaseRoute]":
     from dashboard.web.routes import routes
 

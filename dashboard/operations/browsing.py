@@ -9,7 +9,7 @@ from datetime import datetime
 from pydantic import Field
 from sqlalchemy import ColumnElement, select
 
-from dashboard.operations.common import Scoped, line
+from dashboard.operations.common import NO_DIGEST, Scoped, line
 from memory_server.access import Access, Caller
 from memory_server.errors import NotFound
 from memory_server.fields import Moment, Name, OptionalName
@@ -46,9 +46,9 @@ class RecentRequest(Arguments):
 
 @operation()
 def recent_memories(host: Host, caller: Caller, request: RecentRequest) -> list[Json]:
-    """The newest memories of the namespaces that changed last."""
+    """The newest memories of the namespaces that changed last, less reflection's digests."""
     busiest = heapq.nlargest(request.limit, host.audiences_everywhere(caller), lambda a: a.head)
-    rows = _newest(host, [audience.id for audience in busiest], [LIVE], request.limit)
+    rows = _newest(host, [audience.id for audience in busiest], [LIVE, NO_DIGEST], request.limit)
     return [line(memory) for memory in _load(host, rows)]
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 from sqlalchemy import delete, insert, select
 
-from dashboard.operations.common import Scoped
+from dashboard.operations.common import NO_DIGEST, Scoped
 from memory_server.access import Access, Caller
 from memory_server.access.rules import STANDARD
 from memory_server.capture.secrets import redact
@@ -18,11 +18,10 @@ from memory_server.ledger.rows import LIVE, select_memories
 from memory_server.ledger.tables.dashboard import marks, votes
 from memory_server.ledger.tables.memories import memories
 from memory_server.operation import operation
-from memory_server.records import DIGEST, Memory
+from memory_server.records import Memory
 from memory_server.tools.shapes import Json
 
 QUESTION_CHARS = 500
-_FED = memories.c.source.is_distinct_from(DIGEST)  # no store gets a digest
 Question = Annotated[
     str,
     Field(pattern=r"\S", max_length=QUESTION_CHARS),
@@ -100,7 +99,7 @@ def compare_data_set(host: Host, caller: Caller, request: Scoped) -> list[Json]:
     access = request.access(host, caller)
     readable = memories.c.audience_id.in_([audience.id for audience in access.audiences()])
     marked = _marked(access)
-    found = host.ledger.find(select_memories(readable, LIVE, _FED).order_by(memories.c.row))
+    found = host.ledger.find(select_memories(readable, LIVE, NO_DIGEST).order_by(memories.c.row))
     questions = [
         {"question": question, "evidence": list(dict.fromkeys(ids.values()))}
         for question, ids in marked.items()
@@ -125,7 +124,7 @@ def _marked(access: Access) -> dict[str, dict[str, str]]:
     found = access.ledger.database.read(
         select(marks.c.question, memories.c.id, memories.c.external_id)
         .join(memories, memories.c.row == marks.c.memory_row)
-        .where((memories.c.audience_id + 0).in_(readable), LIVE, _FED)
+        .where((memories.c.audience_id + 0).in_(readable), LIVE, NO_DIGEST)
         .order_by(marks.c.created_at.desc())
     )
     marked: dict[str, dict[str, str]] = {}

@@ -14,8 +14,8 @@ from dashboard.recall_log import on_trial
 from dashboard.web import sessions
 from dashboard.web.protection import HEADERS, parse_fields, refuse_other_sites
 from dashboard.web.rendering import render
-from dashboard.web.visit import Page, Visit
-from memory_server.errors import BadRequest, MemdockError, Unauthorized
+from dashboard.web.visit import Page, Visit, page
+from memory_server.errors import BadRequest, MemdockError, NotFound, Unauthorized
 from memory_server.http.wire import read_body
 
 Responder = Callable[[Request, Mapping[str, str]], Response]
@@ -27,8 +27,18 @@ def routes() -> list[BaseRoute]:
         _route("/ui/enter", sessions.by_link, "GET"),
         _route("/ui/sign-in", sessions.by_key, "POST"),
         _route("/ui/sign-out", sessions.sign_out, "POST"),
-        *(_route(page.path, partial(_serve, page), "GET", "POST") for page in PAGES),
+        *(_route(each.path, partial(_serve, each), "GET", "POST") for each in (*PAGES, _elsewhere)),
     ]
+
+
+@page("/ui/{rest:path}")
+def _elsewhere(visit: Visit) -> Response:
+    wanted = visit.path.rstrip("/")
+    if wanted == "/ui":
+        return RedirectResponse(visit.url("/"))
+    if any(known.path == wanted for known in PAGES):
+        return RedirectResponse(visit.url(wanted, **visit.query))
+    raise NotFound("The dashboard has no page at this address")
 
 
 def _route(path: str, respond: Responder, *methods: str) -> Route:
@@ -43,7 +53,7 @@ def _route(path: str, respond: Responder, *methods: str) -> Route:
         except Unauthorized as error:
             if path in ("/ui/enter", "/ui/sign-in"):
                 return render("sign_in.html", 401, error=error.message, next=fields.get("next"))
-            return render("sign_in.html", 401, next=f"{path}?{request.url.query}")
+            return render("sign_in.html", 401, next=f"{request.url.path}?{request.url.query}")
         except MemdockError as error:
             return render("refused.html", error.status, error=error.message)
 
@@ -65,7 +75,8 @@ def _serve(page: Page, request: Request, fields: Mapping[str, str]) -> Response:
     caller, has_session = sessions.visitor(request)
     posted = request.method == "POST"
     query = parse_fields(request.scope["query_string"]) if posted else fields
-    visit = Visit(request.app.state.host, caller, page.path, query, fields if posted else {})
+    form = fields if posted else {}
+    visit = Visit(request.app.state.host, caller, request.url.path, query, form)
     show = partial(render, visit=visit, has_session=has_session)
     problem, status = None, 200
     if posted:

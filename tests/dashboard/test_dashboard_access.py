@@ -176,7 +176,7 @@ def test_a_browser_has_one_session_which_no_spent_link_renews(server, tenant):
     assert tenant.name not in copy.get("/").text
 
 
-def test_a_data_set_leaves_out_digests(server, tenant):
+def test_a_data_set_and_the_overview_leave_out_digests(server, tenant):
     said = server.store(*SESSION, session_id="chat", headers=tenant.headers)["ids"]
     run(tenant, "reflect", wait_seconds=30)
     [digest] = run(tenant, "browse_memories", memory_type="summary")["memories"]
@@ -184,6 +184,7 @@ def test_a_data_set_leaves_out_digests(server, tenant):
     *messages, question = run(tenant, "compare_data_set")
     assert [message["id"] for message in messages] == said
     assert question["evidence"] == said[:1]
+    assert {each["id"] for each in run(tenant, "recent_memories", limit=50)} == set(said)
 
 
 def test_filters_narrow_a_list_and_a_search(server, namespace):
@@ -213,6 +214,8 @@ def test_filters_narrow_a_list_and_a_search(server, namespace):
         "/ui/recall?q=a&k=many",
         "/ui/graph?entity=nobody",
         "/ui/review/jobs?preview=odd",
+        "/ui/nowhere",
+        "/ui/fleet/nowhere",
         "/?as=nobody-at-all",
     ],
 )
@@ -221,3 +224,9 @@ def test_a_bad_address_gets_a_page_that_says_why(server, path):
     assert response.is_client_error
     assert 'role="alert"' in response.text
     assert "default-src 'none'" in response.headers["content-security-policy"]
+
+
+@pytest.mark.parametrize(("typed", "meant"), [("/ui", "/"), ("/ui/recall/?q=tea", "/ui/recall")])
+def test_a_near_address_leads_to_its_page(server, typed, meant):
+    response = server.http.get(typed, follow_redirects=True)
+    assert (response.status_code, response.url.path) == (200, meant)

@@ -49,6 +49,22 @@ def test_writes_and_deletes_hold_on_the_other_server_at_once(pair, namespace):
         assert other.found(f"q{turn}z", namespace=namespace) == []
 
 
+def test_a_purge_empties_the_other_servers_log_of_recalls(pair, namespace):
+    one, other = pair
+
+    def prompts():
+        logged = other.call("POST", "/operations/recent_recalls", json={"namespace": namespace})
+        return [recall["prompt"] for recall in logged["recalls"]]
+
+    [memory_id, _] = one.store("My locker is 88", "I like tea", namespace=namespace)["ids"]
+    one.call("DELETE", f"/memories/{memory_id}", params={"namespace": namespace})
+    for purged in ({"ids": [memory_id]}, {"everything": True}):
+        other.retrieve("My locker is 88", namespace=namespace)
+        assert prompts() == ["My locker is 88"]
+        one.call("POST", "/purge", json={"namespace": namespace, **purged})
+        assert prompts() == []
+
+
 def test_lowered_trust_and_a_revoked_key_hold_on_the_other_server_at_once(pair, namespace):
     one, other = pair
     key = one.key("--agent", namespace)
