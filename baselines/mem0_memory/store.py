@@ -1,7 +1,7 @@
 import uuid
 from collections.abc import Collection, Iterable, Sequence
 from importlib.util import find_spec
-from itertools import islice
+from itertools import compress, islice
 from typing import Any
 
 from baselines.common.base import Turn, share_a_word, unit_score
@@ -20,6 +20,8 @@ for package in ("mem0", "chromadb"):  # mem0 may only be imported once its folde
         raise ModuleNotFoundError(package, name=package)
 
 CONTEXT_MESSAGES = 10  # what mem0 shows its extractor
+SIMILAR_FACTS = 20  # looked at for each forgotten text
+DIALOGUE = ("user", "assistant")
 
 
 class Mem0Memory(IndexedBaseline[Engine]):
@@ -61,8 +63,8 @@ class Mem0Memory(IndexedBaseline[Engine]):
         gone = {id_ for id_ in ids if id_ in self._turns}
         if not gone:
             return
-        derived = self._derived_from(gone)
         with self.index() as engine:
+            derived = self._derived_from(engine, gone)
             self.index_is_current = False
             engine.delete(fact.id for fact in derived)
             self.close_index()
@@ -103,7 +105,7 @@ class Mem0Memory(IndexedBaseline[Engine]):
         index.restore([fact for fact in self._facts if fact.id not in indexed])
 
     def _is_dialogue(self, turn: Turn) -> bool:
-        return self.llm is not None and turn.role in ("user", "assistant")
+        return self.llm is not None and turn.role in DIALOGUE
 
     def _extract(self, engine: Engine, turns: Sequence[Turn]) -> set[str]:
         """Returns the messages that need not be kept word for word."""
@@ -123,20 +125,49 @@ class Mem0Memory(IndexedBaseline[Engine]):
         fact = Fact(id=id_, text=turn.line, source_ids=[turn.id], at=turn.at, extracted=False)
         self._facts.put(fact)
 
-    def _derived_from(self, gone: set[str]) -> list[Fact]:
-        """The extractor also sees earlier messages and facts. So a fact goes if it stands on a
-        forgotten message, or holds a word that only forgotten messages held."""
-        extracted = [fact for fact in self._facts if fact.extracted]
+    def _derived_from(self, engine: Engine, gone: set[str]) -> list[Fact]:
+        """The extractor also sees earlier messages and facts, so a later fact may repeat a
+        forgotten message in its words or in others."""
+        direct = [fact for fact in self._facts if not gone.isdisjoint(fact.source_ids)]
+        others = [f for f in self._facts if f.extracted and gone.isdisjoint(f.source_ids)]
+        if not others:
+            return direct
         words = {term for id_ in gone for term in text_terms(self._turns[id_].content)}
-        for turn in self._turns if extracted else ():
-            if turn.id not in gone:
-                words.difference_update(text_terms(turn.line))
-        return [
-            fact
-            for fact in self._facts
-            if not gone.isdisjoint(fact.source_ids)
-            or (fact.extracted and not words.isdisjoint(text_terms(fact.text)))
-        ]
+        since_gone: dict[str, int] = {}  # for each later message, the dialogue since the last one
+        count = None
+        for turn in self._turns:
+            if turn.id in gone:
+                count = 0
+                continue
+            words.difference_update(text_terms(turn.line))
+            if count is not None:
+                since_gone[turn.id] = count
+                count += turn.role in DIALOGUE
+        texts = {*(self._turns[id_].line for id_ in gone), *(fact.text for fact in direct)}
+        alike = self._nearer_to(engine, texts)
+
+        def repeats(fact: Fact) -> bool:
+            terms = set(text_terms(fact.text))
+            since = since_gone.get(fact.source_ids[0])
+            if since is not None and (since < CONTEXT_MESSAGES or fact.id in alike):
+                return not terms <= set(text_terms(self._said(fact)))
+            return not words.isdisjoint(terms)
+
+        return direct + list(filter(repeats, others))
+
+    def _nearer_to(self, engine: Engine, texts: Collection[str]) -> set[str]:
+        """The facts that are nearer in meaning to one of the texts than to their own messages."""
+        found = {result["id"] for text in texts for result in engine.search(text, SIMILAR_FACTS)}
+        facts = [fact for id_ in found if (fact := self._facts[id_]).extracted]
+        if not facts:
+            return set()
+        embed = self.embedder.embed
+        vectors, own = embed([f.text for f in facts]), embed([self._said(f) for f in facts])
+        nearer = (vectors @ embed(list(texts)).T).max(axis=1) > (vectors * own).sum(axis=1)
+        return {fact.id for fact in compress(facts, nearer)}
+
+    def _said(self, fact: Fact) -> str:
+        return "\n".join(_message(self._turns[id_])["content"] for id_ in fact.source_ids)
 
     def _hit(self, fact: Fact) -> Hit:
         if fact.extracted:

@@ -43,6 +43,32 @@ def test_a_later_fact_that_borrowed_a_forgotten_word_goes_too(drive, model):
     assert "Zorblax" not in model.requests[-1].text
 
 
+@pytest.mark.parametrize("between", [0, 12])
+def test_a_later_fact_that_paraphrases_a_forgotten_message_goes_too(drive, model, between):
+    store = drive(Mem0Memory)
+    model.default = facts()
+    model.queue(facts("Was diagnosed with diabetes"))
+    [secret] = store.say("I was diagnosed with diabetes")
+    for number in range(between):
+        store.say(f"Parcel {number} has come")
+    model.queue(facts("Lives with high blood sugar", "Runs each morning"))
+    [run] = store.say("I run each morning because of it")
+    store.store.forget([secret])
+    assert [row["text"] for row in store.rows(extracted=True)] == ["Runs each morning"]
+    assert store.files_holding("blood sugar") == []
+    assert store.sources("morning run", 1) == [run]
+
+
+def test_a_reworded_fact_on_another_subject_outlives_a_forgetting(drive, model):
+    store = drive(Mem0Memory)
+    model.default = facts()
+    [secret, *_] = store.say("I was diagnosed with diabetes", *(f"Parcel {n}" for n in range(13)))
+    model.queue(facts("Enjoys playing the oboe"))
+    store.say("I love my oboe")
+    store.store.forget([secret])
+    assert [row["text"] for row in store.rows(extracted=True)] == ["Enjoys playing the oboe"]
+
+
 def test_switching_to_qdrant_keeps_the_facts(drive, model):
     store = drive(Mem0Memory)
     [canoe], [secret] = store.say("I have a canoe"), store.say("My dog is Zorblax")
