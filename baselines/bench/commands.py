@@ -3,7 +3,7 @@
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 import click
 
@@ -21,7 +21,7 @@ from memory_server.errors import SetupError
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-    from baselines.bench.data import Dataset
+    from baselines.bench.data import Dataset, Split
     from baselines.bench.run import Bench
 
 BUILT_IN = ("hybrid_memory", "bm25_memory", "amem_memory", "mem0_memory", "memoryos_memory")
@@ -39,9 +39,9 @@ out_option = click.option("--out", type=PATH, default="bench-results", help="For
 @out_option
 @click.option(
     "--split",
-    type=click.Choice(["fit", "report", "all"]),
-    default="all",
-    help="The first half of the conversations, the second, or both.",
+    type=click.Choice(["unseen", "fit", "report", "all"]),
+    default="unseen",
+    help="Conversations: those that no store was fitted on, the first half, the second, or all.",
 )
 @click.option("--limit", type=click.IntRange(1), help="Most conversations.")
 @click.option("--top-k", "-k", type=click.IntRange(1, 200), default=10, help="Items asked.")
@@ -56,7 +56,7 @@ def bench(
     data: tuple[str, ...],
     stores: str | None,
     out: Path,
-    split: Literal["fit", "report", "all"],
+    split: "Split",
     limit: int | None,
     top_k: int,
     max_chars: int,

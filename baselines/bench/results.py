@@ -48,6 +48,7 @@ class Row:
     name: str
     mode: str | None = None
     reference: bool = False
+    fitted: bool = False  # on some of these conversations
     outcomes: list[Outcome] = field(default_factory=list)  # in the order of `Results.questions`
     ingests: list[tuple[float, int]] = field(default_factory=list)  # (ms, messages) of each
     usage: dict[str, Counter[str]] = field(default_factory=dict)  # of the LLM, by purpose
@@ -66,7 +67,8 @@ class Row:
 
     @property
     def label(self) -> str:
-        marks = [mark for mark in (self.mode, self.matched_by_text and "by text") if mark]
+        flags = {"by text": self.matched_by_text, "fitted on this data": self.fitted}
+        marks = [mark for mark in (self.mode, *filter(flags.get, flags)) if mark]
         return f"{self.name} ({', '.join(marks)})" if marks else self.name
 
 

@@ -50,6 +50,7 @@ class Entrant:
     name: str
     mode: str | None
     llm_calls_per_message: float
+    uses_fitted_ranker: bool
 
 
 class Bench:
@@ -68,7 +69,7 @@ class Bench:
             if any(entrant.target == target for entrant in self.entrants):
                 raise SetupError(f"{target} is named twice in --stores")
             calls = store.feed.setup.llm_calls_per_message if store.feed else 0
-            self.entrants.append(Entrant(target, name, store.mode, calls))
+            self.entrants.append(Entrant(target, name, store.mode, calls, store.feed is None))
             self.settings = _settings(host, self.options)
 
     @property
@@ -91,7 +92,8 @@ class Bench:
             rows += (Row(name, reference=True) for name in REFERENCES)
             for row in rows:
                 self._answers(row, chats, progress)
-        data = {field: getattr(dataset, field) for field in ("name", "credit", "sha256", "split")}
+        named = ("name", "credit", "sha256", "split", "conversations_in_all")
+        data = {field: getattr(dataset, field) for field in named}
         data |= {"conversations": len(chats), "messages": sum(len(c.messages) for c in chats)}
         results = Results(
             created=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -109,7 +111,8 @@ class Bench:
         return scratch_host(target, use_llm=self.options.use_llm, cache=self.options.cache)
 
     def _retrieval(self, entrant: Entrant, chats: Sequence[Conversation], bars: Progress) -> Row:
-        row, stored = Row(entrant.name, entrant.mode), 0
+        fitted = entrant.uses_fitted_ranker and any(chat.fitted_on for chat in chats)
+        row, stored = Row(entrant.name, entrant.mode, fitted=fitted), 0
         steps = sum(len(chat.messages) + len(chat.questions) for chat in chats)
         task = bars.add_task(escape(row.label), total=steps)
 

@@ -14,7 +14,7 @@ from memory_server.errors import SetupError
 
 __all__ = ["Conversation", "Dataset", "Message", "Question", "Split", "load"]
 
-Split = Literal["fit", "report", "all"]
+Split = Literal["unseen", "fit", "report", "all"]
 
 SAMPLE = Path(__file__).with_name("sample.jsonl")
 CREDITS = {
@@ -26,7 +26,8 @@ CREDITS = {
 
 
 def load(data: str | Path, split: Split = "all", cache: Path | None = None) -> Dataset:
-    """`fit` is the first half of the conversations, and `report` the second."""
+    """`fit` is the first half of the conversations, and `report` the second. `unseen` is all but
+    those that the default ranker was fitted on."""
     path = _locate(str(data), cache_folder(cache))
     reader = _Reader()
     try:
@@ -38,11 +39,18 @@ def load(data: str | Path, split: Split = "all", cache: Path | None = None) -> D
     except (OSError, ValueError, TypeError, AttributeError, RecursionError) as error:
         raise SetupError(f"Cannot read {reader.current}: {error}") from None
     half = len(conversations) // 2
-    part = {"fit": conversations[:half], "report": conversations[half:], "all": conversations}
-    chosen = [conversation for conversation in part[split] if conversation.questions]
-    if not chosen:
-        raise SetupError(f"{path} has no questions in the split {split!r}")
-    return Dataset(name, CREDITS.get(name, ""), reader.digest.hexdigest(), split, chosen)
+    part = {
+        "unseen": [chat for chat in conversations if not chat.fitted_on],
+        "fit": conversations[:half],
+        "report": conversations[half:],
+        "all": conversations,
+    }[split]
+    if not (chosen := [chat for chat in part if chat.questions]):
+        raise SetupError(f"{path} has no questions in the split {split!r}; see --split")
+    if split == "unseen" and len(part) == len(conversations):
+        split = "all"
+    digest = reader.digest.hexdigest()
+    return Dataset(name, CREDITS.get(name, ""), digest, split, chosen, len(conversations))
 
 
 def _locate(data: str, cache: Path) -> Path:

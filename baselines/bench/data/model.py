@@ -35,6 +35,7 @@ class Conversation:
     id: str
     messages: list[Message]
     questions: list[Question]
+    fitted_on: bool = False  # by the default ranker
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +45,7 @@ class Dataset:
     sha256: str
     split: str
     conversations: list[Conversation]
+    conversations_in_all: int  # of every split
 
 
 def parse_time(text: str, layout: str) -> datetime:

@@ -8,6 +8,9 @@ from baselines.bench.data.model import Conversation, Message, Question, parse_ti
 
 # Category 5 is adversarial: it has no answer to find.
 LOCOMO_CATEGORIES = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop"}
+# The conversations behind the default ranker's weights.
+LOCOMO_FITTED = ("conv-26", "conv-30", "conv-41", "conv-42", "conv-43")
+BEAM_FITTED = tuple(str(number) for number in range(1, 11))
 BEAM_ANSWERS = ("answer", "ideal_answer", "ideal_response", "ideal_summary", "expected_compliance")
 
 
@@ -36,7 +39,8 @@ def locomo(sample: dict[str, Any]) -> Conversation:
             ids = dict.fromkeys(f"D{int(session)}:{int(turn)}" for session, turn in cited)
             evidence = tuple(id for id in ids if id in known)
             questions.append(Question(item["question"], category, str(item["answer"]), evidence))
-    return Conversation(sample["sample_id"], messages, questions)
+    name = sample["sample_id"]
+    return Conversation(name, messages, questions, name in LOCOMO_FITTED)
 
 
 def beam(name: str, batches: list[Any], probes: dict[str, list[Any]]) -> Conversation:
@@ -62,7 +66,7 @@ def beam(name: str, batches: list[Any], probes: dict[str, list[Any]]) -> Convers
         for category, group in probes.items()
         for probe in group
     ]
-    return Conversation(f"chat-{name}", messages, questions)
+    return Conversation(f"chat-{name}", messages, questions, name in BEAM_FITTED)
 
 
 def _leaves(value: Any) -> Iterator[str]:

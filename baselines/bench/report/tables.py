@@ -8,8 +8,6 @@ from baselines.bench.bootstrap import Estimate
 from baselines.bench.results import Figures, Results, Row
 from baselines.bench.scoring import IN_BUDGET
 
-FITTED_ON = ("LoCoMo", "BEAM")
-
 
 @dataclass(frozen=True)
 class Cell:
@@ -52,12 +50,18 @@ def build_tables(results: Results) -> list[Table]:
 def notes(results: Results) -> list[str]:
     """What a reader of any table has to know."""
     lines = [f"Brackets hold 95% bootstrap intervals (seed {results.seed})."]
-    name, split = results.data["name"], results.data["split"]
-    ours = any(row.name == "hybrid_memory" for row in results.rows)
-    if ours and name in FITTED_ON and split != "report":
+    data = results.data
+    name, used, every = data["name"], data["conversations"], data["conversations_in_all"]
+    if used < every:
+        why = " (none that hybrid_memory was fitted on)" * (data["split"] == "unseen")
         lines.append(
-            f"hybrid_memory was fitted on the first half of {name}, which these figures draw on, "
-            "so they favour it. The report split (--split report) gives a fair comparison."
+            f"These are {used} of the {every} conversations of {name}{why}, so the figures do "
+            "not compare with those published for the whole set."
+        )
+    if any(row.fitted for row in results.rows):
+        lines.append(
+            f"fitted on this data: the store's ranker learnt from some of these conversations of "
+            f"{name}, so the figures favour it. Without --split they are left out."
         )
     if any("no-llm" in (row.mode or "") for row in results.rows):
         lines.append(
@@ -85,7 +89,7 @@ def across(runs: Sequence[Results]) -> Table:
                 for metric in headline_metrics(results)
                 if metric in row.overall
             )
-    columns = list(next(iter(rows.values())))
+    columns = list(dict.fromkeys(column for row in rows.values() for column in row))
     remarks = dict.fromkeys(note for results in runs for note in notes(results))
     return _grid("All data sets", rows, columns, _score, " ".join(remarks))
 

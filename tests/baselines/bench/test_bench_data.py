@@ -159,10 +159,16 @@ def test_no_message_takes_its_time_from_the_clock(tmp_path):
     assert [message.timestamp.year for message in chat.messages] == [2025, 1970, 1970]
 
 
-@pytest.mark.parametrize(("split", "flagged"), [("all", True), ("report", False)])
-def test_a_table_says_when_the_ranker_was_fitted_on_its_data(new_server, split, flagged):
+@pytest.mark.parametrize(("split", "fitted"), [((), False), (("--split", "report"), True)])
+def test_fitted_conversations_are_left_out_unless_asked_for_and_then_marked(
+    new_server, split, fitted
+):
     home = new_server()
-    path = write(home.folder / "any.json", [locomo_sample("a"), locomo_sample("b")])
-    home.cli("bench", path, "--stores", "hybrid_memory", "--split", split, "--cache", "cache")
+    path = write(home.folder / "any.json", [locomo_sample("conv-50"), locomo_sample("conv-26")])
+    home.cli("bench", path, "--stores", "hybrid_memory", *split, "--cache", "cache")
+    results = json.loads((home.folder / "bench-results/results.json").read_bytes())
+    asked = {question["conversation"] for question in results["questions"]}
+    assert asked == {"conv-26" if fitted else "conv-50"}
     table = (home.folder / "bench-results/results.tex").read_text()
-    assert ("was fitted on the first half of LoCoMo" in table) == flagged
+    assert "1 of the 2 conversations of LoCoMo" in table
+    assert ("memory (fitted on this data) &" in table) == fitted
