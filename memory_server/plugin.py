@@ -16,14 +16,12 @@ if TYPE_CHECKING:
 
 @hookimpl
 def memdock_operations() -> "list[Operation]":
-    from memory_server.mcp import descriptions
+    from memory_server.mcp import view
     from memory_server.operation import operations_in
     from memory_server.operations import health, memories, purge, retrieve, store
     from memory_server.tools import catalog
 
-    return (
-        operations_in(descriptions, store, retrieve, memories, purge, health) + catalog.OPERATIONS
-    )
+    return operations_in(view, store, retrieve, memories, purge, health) + catalog.OPERATIONS
 
 
 @hookimpl

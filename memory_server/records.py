@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 Visibility = Literal["scope_agent", "scope_team", "scope_org"]
 
+DAY = 86_400
+
 # The source of a summary in its messages' own sentences. It stays off the feed, and so out of
 # recall, where it would only crowd them out.
 DIGEST = "reflection:digest"
@@ -93,6 +95,11 @@ class Memory:
         return datetime.fromtimestamp(
             self.occurred_at, timezone(timedelta(seconds=self.utc_offset))
         )
+
+    @property
+    def starts_at(self) -> float:
+        """From when it holds."""
+        return self.valid_from or self.occurred_at
 
     @property
     def owner(self) -> str:

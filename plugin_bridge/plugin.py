@@ -21,9 +21,10 @@ def memdock_commands() -> dict[str, str]:
 
 @hookimpl(specname="memdock_operations")
 def memdock_operations_of_caura() -> "list[Operation]":
-    from plugin_bridge.caura.catalog import OPERATIONS
+    from memory_server.operation import operations_in
+    from plugin_bridge.caura import documents, memories, status
 
-    return OPERATIONS
+    return operations_in(memories, documents, status)
 
 
 @hookimpl(specname="memdock_operations")

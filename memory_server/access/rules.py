@@ -1,5 +1,7 @@
 """The one place that decides who may do what to which memories."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -8,11 +10,11 @@ from sqlalchemy import ColumnElement
 from memory_server.access.agents import AGENT, change, register
 from memory_server.access.caller import DEFAULT_AGENT, Caller
 from memory_server.access.tenant_settings import tenant_settings
-from memory_server.errors import Forbidden, NotApproved, NotFound, Unauthorized
+from memory_server.errors import Forbidden, InvalidArguments, NotApproved, NotFound, Unauthorized
 from memory_server.ledger import Ledger
 from memory_server.ledger.rows import select_memories
 from memory_server.ledger.tables.memories import memories
-from memory_server.records import Audience, Memory
+from memory_server.records import Audience, Memory, Visibility
 
 Action = Literal["read", "write", "update", "transition", "link", "delete"]
 
@@ -120,11 +122,28 @@ class Access:
             needs = ", which takes trust level 3" if action == "delete" else ""
             raise self._refusal(f"may not {action} that memory{needs}")
 
-    def require_write(self, fleet_id: str | None) -> None:
-        """Refuse a write, of anything, into this fleet."""
-        place = Memory(content="", tenant=self.tenant, namespace=self.namespace, fleet_id=fleet_id)
-        if not self.permits("write", place):
+    def blank_memory(
+        self, fleet_id: str | None = None, visibility: Visibility = "scope_team"
+    ) -> Memory:
+        """An empty memory by this caller, in its home fleet unless another is named."""
+        return Memory(
+            content="",
+            tenant=self.tenant,
+            namespace=self.namespace,
+            visibility=visibility,
+            fleet_id=fleet_id or self.home_fleet,
+            agent_id=self.agent_id,
+        )
+
+    def require_write(
+        self, fleet_id: str | None = None, visibility: Visibility = "scope_team"
+    ) -> Memory:
+        """Refuse a write, of anything, to this place. Returns a blank memory there."""
+        if visibility == "scope_agent" and not self.agent_id:
+            raise InvalidArguments("agent_id: is needed with scope_agent")
+        if not self.permits("write", place := self.blank_memory(fleet_id, visibility)):
             raise self._refusal("may not write there; another fleet takes trust level 3")
+        return place
 
     @property
     def sees_deleted(self) -> bool:
@@ -181,6 +200,18 @@ class Access:
         self.require_trust(STANDARD, "read memories")
         every = self.ledger.audiences(self.tenant, self.namespace)
         return [audience for audience in every if self.permits("read", audience)]
+
+    def audience_ids(self) -> list[int]:
+        return [audience.id for audience in self.audiences()]
+
+    def memories(self, memory_ids: Iterable[str]) -> list[Memory]:
+        """Each once. Those that are hidden or missing are passed over."""
+        found = {}
+        for memory_id in memory_ids:
+            with suppress(NotFound):
+                memory = self.memory(memory_id)
+                found[memory.row] = memory
+        return list(found.values())
 
     def memory(self, memory_id: str, *, deleted_too: bool = False) -> Memory:
         """By the ledger's id or the caller's own. A hidden memory looks like a missing one."""

@@ -81,7 +81,7 @@ def agent_get(host: Host, caller: Caller, request: AgentRequest) -> Json:
     if not (found := visible_agents(host, caller, agent_id=request.agent_id)):
         raise NotFound(_UNKNOWN)
     access = host.access(caller)
-    ids = [audience.id for audience in access.audiences()] if access.trust else []
+    ids = access.audience_ids() if access.trust else []
     written = select(func.count(), func.max(memories.c.created_at)).where(
         memories.c.audience_id.in_(ids), LIVE, memories.c.agent_id == request.agent_id
     )

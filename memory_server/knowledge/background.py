@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 from sqlalchemy import Connection, insert, select, update
 
 from memory_server.errors import Unavailable
-from memory_server.knowledge.conflicts.judging import judge_pairs, similar_pairs
+from memory_server.knowledge.conflicts.judging import Judged, compare
 from memory_server.knowledge.conflicts.pairs import flag
 from memory_server.knowledge.conflicts.supersession import adopt, current
 from memory_server.knowledge.enrichment import background_llm, enrichment_of, revise
@@ -103,11 +103,10 @@ class RulePass(Pass):
 
     def work(self, batch: Sequence[Memory], seq: int) -> None:
         links = Links.in_background(self.host.database, batch)
-        candidates = []
+        related = []
         if written := [memory for memory in batch if enrichment_of(memory)]:
             self.host.index.wait(seq, INDEX_WAIT_SECONDS)
-            candidates = similar_pairs(self.host, written)
-        verdicts = judge_pairs(self.host, candidates)
+            related = _related(self.host, written)
         with self.host.ledger.write() as transaction:
             links.save(transaction.connection)
             with_history = [m for m in batch if m.subject_entity_id or m.replaced_by]
@@ -115,9 +114,8 @@ class RulePass(Pass):
                 memory = current(transaction, row)
                 link_triple(transaction.connection, memory)
                 adopt(transaction, memory)
-            for two, verdict in zip(candidates, verdicts, strict=True):
-                if verdict.kind != "distinct":
-                    flag(transaction, *two, verdict)
+            for judged in related:
+                flag(transaction, *judged)
             self.advance(transaction.connection, seq)
 
 
@@ -143,14 +141,10 @@ class LLMPass(Pass):
             self.advance(connection, seq)
 
     def _compare(self, memory: Memory) -> None:
-        candidates = similar_pairs(self.host, [memory])
-        verdicts = judge_pairs(self.host, candidates, self._llm)
-        if related := [
-            (c, v) for c, v in zip(candidates, verdicts, strict=True) if v.kind != "distinct"
-        ]:
+        if related := _related(self.host, [memory], self._llm):
             with self.host.ledger.write() as transaction:
-                for two, verdict in related:
-                    flag(transaction, *two, verdict)
+                for judged in related:
+                    flag(transaction, *judged)
 
     def _read(self, memory: Memory) -> None:
         links, guesses, mode = Links(), {}, "rules"
@@ -163,6 +157,10 @@ class LLMPass(Pass):
                 links.save(transaction.connection, "llm")
                 latest = current(transaction, memory.row)
                 revise(transaction, latest, guesses, mode=mode, llm_pending=False)
+
+
+def _related(host: "Host", batch: Sequence[Memory], llm: LLM | None = None) -> list[Judged]:
+    return [judged for judged in compare(host, batch, llm) if judged[2].kind != "distinct"]
 
 
 def _is_pending(memory: Memory) -> bool:

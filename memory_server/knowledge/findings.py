@@ -15,13 +15,12 @@ from memory_server.knowledge.lookup import unchanged_rows
 from memory_server.ledger.rows import LIVE, select_memories
 from memory_server.ledger.tables.memories import memories
 from memory_server.ledger.transaction import Transaction
-from memory_server.records import Audience, Memory
+from memory_server.records import DAY, Audience, Memory
 from memory_server.search.terms import split_words, word_pieces
 
 if TYPE_CHECKING:
     from memory_server.host import Host
 
-DAY = 86_400
 MOST_FINDINGS = 10
 RECENT_MEMORIES = 200
 RECURRING = 3

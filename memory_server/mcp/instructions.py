@@ -40,8 +40,7 @@ def instructions(view: View) -> str:
     waiting, skills = 0, []
     with suppress(Forbidden):  # trust level 0 reads the keystones alone
         if view.lists("review"):
-            readable = [audience.id for audience in access.audiences()]
-            waiting = sum(count_waiting(access.ledger, readable).values())
+            waiting = sum(count_waiting(access.ledger, access.audience_ids()).values())
         if view.lists("doc"):
             skills = _skills(access)
 

@@ -10,7 +10,7 @@ from memory_server.fields import OptionalName
 from memory_server.host import Host
 from memory_server.mcp.chinese import DESCRIPTIONS
 from memory_server.mcp.settings import Language, McpSettings
-from memory_server.operation import Arguments, validate
+from memory_server.operation import Arguments, operation, validate
 from memory_server.tools.spec import Profile, Tool, call_tool, find_tool, tools
 
 
@@ -72,3 +72,10 @@ class View:
         if not self.lists(tool.short_name):
             raise Forbidden(f"That tool is in the {tool.profile} profile; this is {self.profile}")
         return call_tool(self.host, self.caller, name, arguments)
+
+
+@operation("GET /api/v1/tool-descriptions")
+def tool_descriptions(host: Host, caller: Caller, request: Listing) -> dict[str, str]:
+    """The description of each tool, by the name that MCP lists it under."""
+    view = View.of(host, caller, request)
+    return {name: view.description(tool) for name, tool in view.tools().items()}

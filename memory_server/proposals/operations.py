@@ -24,7 +24,7 @@ from memory_server.proposals.queue import (
     find_proposals,
     waiting,
 )
-from memory_server.records import Memory, iso_time
+from memory_server.records import DAY, Memory, iso_time
 
 MOST_AT_ONCE = 1000
 Text = Annotated[
@@ -71,7 +71,7 @@ class ListResponse(TypedDict):
 @operation("GET /api/v1/proposals")
 def list_proposals(host: Host, caller: Caller, request: ListRequest) -> ListResponse:
     """The proposals that wait for a decision, oldest first."""
-    audiences = [a.id for a in host.access(caller, request.namespace, request.agent_id).audiences()]
+    audiences = host.access(caller, request.namespace, request.agent_id).audience_ids()
     conditions = [waiting(audiences)]
     if request.source:
         conditions.append(proposals.c.source == request.source)
@@ -162,7 +162,7 @@ def dismiss_proposal(host: Host, caller: Caller, request: DismissRequest) -> Dec
 
     def dismiss(transaction: Transaction, proposal: Proposal, _place: Memory) -> list[str]:
         if request.days:
-            later = update(proposals).values(hidden_until=transaction.now + request.days * 86400)
+            later = update(proposals).values(hidden_until=transaction.now + request.days * DAY)
             transaction.connection.execute(later.where(proposals.c.id == proposal.id))
         else:
             _close(transaction, proposal, "dismissed", access)

@@ -17,7 +17,7 @@ from memory_server.ledger.rows import LIVE, select_memories
 from memory_server.ledger.tables.memories import memories
 from memory_server.recall.filters import has_status
 from memory_server.records import Memory
-from memory_server.tools.shapes import Json, Scope, Status, memories_json, shortened
+from memory_server.tools.shapes import Json, Scope, Status, memories_json, with_passage
 from memory_server.tools.spec import ToolArguments, tool
 
 MAX_LIMIT = 50
@@ -55,7 +55,7 @@ def list_tool(host: Host, caller: Caller, request: ListRequest) -> Json:
     more. To search by meaning, use recall."""
     access = host.access(caller, agent_id=request.agent_id)
     found, cursor = page(host, access, request, min(max(request.limit, 1), MAX_LIMIT))
-    results = [shortened(shape) for shape in memories_json(host, found)]
+    results = [with_passage(shape) for shape in memories_json(host, found)]
     return {"count": len(found), "results": results, "next_cursor": cursor, "scope": request.scope}
 
 
@@ -63,7 +63,7 @@ def list_tool(host: Host, caller: Caller, request: ListRequest) -> Json:
 def stats(host: Host, caller: Caller, request: Selection) -> Json:
     """Count memories, in total and by type, agent and status."""
     access = host.access(caller, agent_id=request.agent_id)
-    ids = [audience.id for audience in access.audiences()]
+    ids = access.audience_ids()
     conditions = _conditions(access, request)
     kinds = _column["agent_id", "fleet_id", "memory_type", "status"]
     counting = select(*kinds, func.count()).where(*conditions).group_by(*kinds)
@@ -79,7 +79,7 @@ def stats(host: Host, caller: Caller, request: Selection) -> Json:
             by_status[status] += count
     counts: Json = {"by_type": by_type, "by_agent": by_agent, "by_status": by_status}
     counts = {"total": by_type.total(), **{name: dict(each) for name, each in counts.items()}}
-    if request.include_deleted and access.sees_deleted:
+    if (request.include_deleted or not live) and access.sees_deleted:
         gone = select(func.count()).where(_column.audience_id.in_(ids), ~LIVE, *conditions)
         counts["deleted"] = host.database.read(gone)[0][0]
         counts["total_including_deleted"] = counts["total"] + counts["deleted"]

@@ -88,7 +88,7 @@ def preview(memory: Memory) -> str:
     return memory.content[:PREVIEW_CHARS]
 
 
-def shortened(shape: Json, query: str = "", passage: str | None = None) -> Json:
+def with_passage(shape: Json, query: str = "", passage: str | None = None) -> Json:
     """A captured message can be a whole pasted file, which would flood a model's context."""
     if "role" not in shape or len(shape["content"]) <= _MESSAGE_CHARS:
         return shape

@@ -9,10 +9,12 @@ from memory_server.host import Host
 from memory_server.operation import Reply, operation
 from memory_server.tools import keystones
 from memory_server.tools.documents import storage
-from memory_server.tools.documents import tool as doc
-from memory_server.tools.documents.search import count_collections
-from memory_server.tools.documents.storage import document_json
-from memory_server.tools.documents.tool import DocFields
+from memory_server.tools.documents.search import (
+    count_collections,
+    query_documents,
+    search_documents,
+)
+from memory_server.tools.documents.storage import DocFields, document_json
 from memory_server.tools.shapes import Json
 from memory_server.tools.spec import ToolArguments
 
@@ -23,20 +25,21 @@ _MISSING = "No document of that collection has that id"
 @operation("POST /api/v1/documents")
 def caura_document_write(host: Host, caller: Caller, request: DocFields) -> Json:
     """Create or replace a document."""
-    return document_json(doc.write(host, host.access(caller, agent_id=request.agent_id), request))
+    access = host.access(caller, agent_id=request.agent_id)
+    return document_json(storage.write_document(host, access, request))
 
 
 @operation("POST /api/v1/documents/query", "GET /api/v1/documents")
 def caura_document_query(host: Host, caller: Caller, request: DocFields) -> list[Json]:
     """The documents of a collection whose fields equal `where`."""
     access = host.access(caller, agent_id=request.agent_id)
-    return [document_json(each) for each in doc.query(access, request, MAX_LIMIT)]
+    return [document_json(each) for each in query_documents(access, request, MAX_LIMIT)]
 
 
 @operation("POST /api/v1/documents/search")
 def caura_document_search(host: Host, caller: Caller, request: DocFields) -> Json:
     """Search documents by their summaries."""
-    return doc.search(host, host.access(caller, agent_id=request.agent_id), request)
+    return search_documents(host, host.access(caller, agent_id=request.agent_id), request)
 
 
 class InFleet(ToolArguments):

@@ -17,11 +17,11 @@ from memory_server.ledger.tables.fleet import node_commands as commands
 from memory_server.ledger.tables.fleet import nodes
 from memory_server.operation import Arguments, operation, validate
 from memory_server.operations.health import VERSION
-from memory_server.records import iso_time
+from memory_server.records import DAY, iso_time
 from plugin_bridge.openclaw.bundle import PLUGIN_ID, bundle_hash, plugin_files
 
 OPEN = ("pending", "acked")
-_KEPT_SECONDS = 30 * 86_400
+_KEPT_SECONDS = 30 * DAY
 _MAX_RESULT_BYTES = 256 * 1024
 
 
@@ -54,7 +54,7 @@ class QueueRequest(Arguments):
     """The node's id or name."""
     command: Literal["ping", "educate", "restart", "deploy"]
     payload: dict[str, Any] | None = None
-    expires_in: float = Field(3600, gt=0, le=86_400)
+    expires_in: float = Field(3600, gt=0, le=DAY)
     """Seconds after which it is no longer delivered."""
 
 

@@ -3,7 +3,7 @@
 import json
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import TYPE_CHECKING
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from memory_server.host import Host
 
 Two = tuple[Memory, Memory]
+Judged = tuple[Memory, Memory, Verdict]  # the older first
 
 NEIGHBOURS = 4
 LEAST_SIMILARITY = 0.55
@@ -78,7 +79,7 @@ def is_comparable(memory: Memory) -> bool:
     return memory.status in COMPARED_STATUSES and memory.role != "tool" and not made
 
 
-def similar_pairs(host: "Host", batch: Sequence[Memory]) -> list[Two]:
+def _similar_pairs(host: "Host", batch: Sequence[Memory]) -> list[Two]:
     """Each memory with its nearest ones, and with the last that stated the same kind of fact."""
     known = {memory.row: memory for memory in batch if is_comparable(memory)}
     by_audience, by_slot = defaultdict(list), defaultdict(set)
@@ -108,36 +109,29 @@ def similar_pairs(host: "Host", batch: Sequence[Memory]) -> list[Two]:
     ]
 
 
-def judge_pairs(
-    host: "Host", candidates: Iterable[Two], llm: LLM | None = None, *, remember: bool = True
-) -> list[Verdict]:
-    """A verdict for each pair. Raises `Unavailable`, having kept the verdicts already paid for."""
-    ordered = [in_order(*two) for two in candidates]
-    verdicts = [judge(*two) for two in ordered]
-    unsettled = [
-        at
-        for at, verdict in enumerate(verdicts)
-        if verdict.kind != "duplicate" and verdict not in (OTHER_VOICE, OTHER_OCCASION)
-    ]
-    earlier = pairs.llm_verdicts(host, [ordered[at] for at in unsettled])
+def compare(
+    host: "Host", batch: Sequence[Memory], llm: LLM | None = None, *, remember: bool = True
+) -> list[Judged]:
+    """Judge memories against their like. Raises `Unavailable`, keeping the verdicts paid for."""
+    candidates = _similar_pairs(host, batch)
+    earlier = pairs.llm_verdicts(host, candidates)
+    judged: dict[tuple[int, int], Judged] = {}
     to_ask = defaultdict(list)
-    for at in unsettled:
-        older, newer = ordered[at]
-        if known := earlier.get((older.row, newer.row)):
-            verdicts[at] = known
-        else:
-            to_ask[older.audience_id].append(at)
-    if llm is None:
-        return verdicts
-    for part in (part for places in to_ask.values() for part in chunks(places, PAIRS_PER_CALL)):
-        answers = _ask(llm, [ordered[at] for at in part])
-        for number, verdict in answers.items():
-            verdicts[part[number]] = verdict
+    for older, newer in candidates:
+        rows, verdict = (older.row, newer.row), judge(older, newer)
+        if verdict.kind != "duplicate" and verdict not in (OTHER_VOICE, OTHER_OCCASION):
+            if rows not in earlier:
+                to_ask[older.audience_id].append((older, newer))
+            verdict = earlier.get(rows, verdict)
+        judged[rows] = older, newer, verdict
+    for part in (part for twos in to_ask.values() for part in chunks(twos, PAIRS_PER_CALL)):
+        answers = _ask(llm, part) if llm else {}
+        judged |= answers
         if remember and answers:
             with host.ledger.write() as transaction:
-                for number, verdict in answers.items():
-                    pairs.remember(transaction, *ordered[part[number]], verdict)
-    return verdicts
+                for answer in answers.values():
+                    pairs.remember(transaction, *answer)
+    return list(judged.values())
 
 
 def near_duplicate(host: "Host", access: "Access", memory: Memory) -> Memory | None:
@@ -154,7 +148,7 @@ def near_duplicate(host: "Host", access: "Access", memory: Memory) -> Memory | N
     return None
 
 
-def _ask(llm: LLM, part: Sequence[Two]) -> dict[int, Verdict]:
+def _ask(llm: LLM, part: Sequence[Two]) -> dict[tuple[int, int], Judged]:
     shown = [
         {"pair": number, "older": _shown(older), "newer": _shown(newer)}
         for number, (older, newer) in enumerate(part)
@@ -175,7 +169,7 @@ def _ask(llm: LLM, part: Sequence[Two]) -> dict[int, Verdict]:
                 unread or differ_in_detail(older.content, newer.content)
             ):
                 verdict = replace(judge(older, newer), mode="llm")
-            verdicts[answer.pair] = verdict
+            verdicts[older.row, newer.row] = older, newer, verdict
     return verdicts
 
 

@@ -136,11 +136,6 @@ def resolve(
     return kept
 
 
-def reopen(transaction: Transaction, id: str) -> None:
-    undecided = {"state": "open", "resolution": None}
-    transaction.connection.execute(update(pairs).where(pairs.c.id == id), undecided)
-
-
 def forget_verdicts(transaction: Transaction, row: int) -> None:
     involved = or_(pairs.c.older_row == row, pairs.c.newer_row == row)
     transaction.connection.execute(delete(pairs).where(involved))

@@ -38,15 +38,11 @@ def current(transaction: Transaction, row: int) -> Memory:
     return memory
 
 
-def start_of(memory: Memory) -> float:
-    return memory.valid_from or memory.occurred_at
-
-
 def supersede(transaction: Transaction, old: Memory, new: Memory, reason: str) -> Memory:
     """Outdate `old` from when `new` began. If `new` is the earlier one, `old` never held."""
     if old.audience_id != new.audience_id or old.row == new.row:
         raise ValueError("A memory is replaced only by another of its own audience")
-    until = start_of(new) if start_of(new) >= start_of(old) else None
+    until = new.starts_at if new.starts_at >= old.starts_at else None
     return _replace(transaction, old.row, new.row, reason, until)
 
 
@@ -68,7 +64,7 @@ def apply_triple(transaction: Transaction, memory: Memory) -> list[Memory]:
         return []
 
     outdated = []
-    for rival in connection.execute(_RIVALS, {"slot": slot, "start": start_of(memory)}).all():
+    for rival in connection.execute(_RIVALS, {"slot": slot, "start": memory.starts_at}).all():
         if name_key(rival.object_value) == name_key(memory.object_value or ""):
             continue
         # The callers' dates decide where both have one; otherwise the later write wins.
@@ -77,10 +73,10 @@ def apply_triple(transaction: Transaction, memory: Memory) -> list[Memory]:
         other = current(transaction, rival.row)
         old, new = (other, memory) if wins else (memory, other)
         over = new.valid_until and new.valid_until <= transaction.now and not new.replaced_by
-        if over or (old.valid_until and old.valid_until <= start_of(new)):
+        if over or (old.valid_until and old.valid_until <= new.starts_at):
             continue
-        old = _replace(transaction, old.row, new.row, TRIPLE_CONFLICT, start_of(new))
-        transaction.update(new, TRIPLE_CONFLICT, valid_from=start_of(new))
+        old = _replace(transaction, old.row, new.row, TRIPLE_CONFLICT, new.starts_at)
+        transaction.update(new, TRIPLE_CONFLICT, valid_from=new.starts_at)
         if wins and old.status == "outdated" != rival.status:
             outdated.append(old)
     return outdated

@@ -103,7 +103,7 @@ def _wording(text: str) -> _Wording:
 
 def in_order(one: Memory, other: Memory) -> tuple[Memory, Memory]:
     """The older first."""
-    older, newer = sorted((one, other), key=lambda m: (m.valid_from or m.occurred_at, m.row))
+    older, newer = sorted((one, other), key=lambda m: (m.starts_at, m.row))
     return older, newer
 
 
@@ -119,7 +119,7 @@ def judge(older: Memory, newer: Memory) -> Verdict:
         voice(older) != voice(newer) and (captured or old.personal or new.personal)
     ):
         return OTHER_VOICE
-    if older.valid_until and older.valid_until <= (newer.valid_from or newer.occurred_at):
+    if older.valid_until and older.valid_until <= newer.starts_at:
         return OTHER_OCCASION
     same_day = older.timestamp.date() == newer.timestamp.date()
     if old.tokens == new.tokens:

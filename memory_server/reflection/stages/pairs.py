@@ -21,11 +21,12 @@ DUPLICATE_CHOICES = ("keep_newer", "keep_older", "merge")
 
 def compare(run: Run, batch: Sequence[Memory]) -> Iterator[Change]:
     run.wait_for_index()
-    candidates = knowledge.similar_pairs(run.host, [m for m in batch if m.row not in run.retired])
-    verdicts = knowledge.judge_pairs(run.host, candidates, run.llm, remember=not run.dry)
+    batch = [memory for memory in batch if memory.row not in run.retired]
     judged = (
         (older, newer, reconsider(older.content, newer.content, verdict))
-        for (older, newer), verdict in zip(candidates, verdicts, strict=True)
+        for older, newer, verdict in knowledge.compare(
+            run.host, batch, run.llm, remember=not run.dry
+        )
     )
     related = [
         (older, newer, verdict)

@@ -11,6 +11,7 @@ from memory_server.access import Access
 from memory_server.errors import NotFound
 from memory_server.ledger.tables.skills import skill_uses
 from memory_server.ledger.tables.tools import documents
+from memory_server.records import DAY
 from memory_server.tools.documents.storage import SKILLS, Document, find_document, find_documents
 
 _REWARDS = {"success": 1.0, "partial": 0.5, "failure": 0.0}
@@ -26,7 +27,7 @@ class Standing(NamedTuple):
     def retention(self, idle_seconds: float) -> float:
         """From 1 down to 0; the more useful and the more used a skill is, the slower it fades."""
         days = 15 * (self.utility + min(self.uses / 20, 1) + 0.1)
-        return math.exp(-max(idle_seconds, 0) / 86400 / days)
+        return math.exp(-max(idle_seconds, 0) / DAY / days)
 
 
 _STANDINGS = select(skill_uses.c.document_id, *skill_uses.c[Standing._fields])

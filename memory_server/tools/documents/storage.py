@@ -2,7 +2,8 @@
 
 import uuid
 from collections.abc import Sequence
-from typing import Annotated, Any
+from dataclasses import replace
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 from sqlalchemy import ColumnElement, Connection, Row, delete, insert, select, update
@@ -13,14 +14,18 @@ from memory_server.access.audit import audit
 from memory_server.access.rules import ADMIN
 from memory_server.capture.secrets import redact_json
 from memory_server.errors import InvalidArguments
+from memory_server.fields import JsonObject, OptionalName
+from memory_server.host import Host
 from memory_server.ledger import Transaction
 from memory_server.ledger.rows import LIVE, select_memories
 from memory_server.ledger.tables.memories import memories
 from memory_server.ledger.tables.tools import documents
 from memory_server.operation import Arguments, validate
 from memory_server.records import Memory, iso_time
+from memory_server.tools.documents.vectors import embed_summaries
 from memory_server.tools.fields import MAX_CHARS
 from memory_server.tools.shapes import Json
+from memory_server.tools.spec import ToolArguments, needed
 
 SKILLS, KEYSTONES = "skills", "_keystones"
 MIRROR = "document"  # the source of a memory that holds a document's body
@@ -30,6 +35,26 @@ Slug = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9._-]{0,99}$")]
 
 DOCUMENTS = select(*(column for column in documents.c if column.name != "vector"))
 NEWEST_FIRST = (documents.c.updated_at.desc(), documents.c.doc_id)
+
+
+class DocFields(ToolArguments):
+    collection: str | None = Field(None, max_length=200)
+    doc_id: OptionalName = None
+    data: JsonObject | None = None
+    where: JsonObject | None = None
+    """Top-level fields and the values that they must equal."""
+    order_by: OptionalName = None
+    order: Literal["asc", "desc"] = "asc"
+    limit: int = 20
+    offset: int = Field(0, ge=0, le=1_000_000)
+    query: str | None = Field(None, max_length=5000)
+    top_k: int = 5
+    fleet_id: OptionalName = None
+    force: bool = False
+
+    @property
+    def address(self) -> tuple[str, str]:
+        return needed(self.collection, "collection"), needed(self.doc_id, "doc_id")
 
 
 class _Skill(Arguments):
@@ -83,24 +108,17 @@ def save(connection: Connection, old: Document | None, now: float, **fields: Any
     return saved
 
 
-def write_document(
-    access: Access,
-    collection: str,
-    doc_id: str,
-    data: Json,
-    *,
-    fleet_id: str | None = None,
-    force: bool = False,
-) -> Document:
+def write_document(host: Host, access: Access, request: DocFields) -> Document:
+    (collection, doc_id), fleet_id = request.address, request.fleet_id
     if collection == KEYSTONES:
         raise InvalidArguments("collection: keystones are written with keystones_set")
     if collection == SKILLS:
         validate(_Skill, {"doc_id": doc_id})
-    data = redact_json(data)
+    data = redact_json(needed(request.data, "data"))
     summary = _summary(collection, data)
     access = access.enrolled(fleet_id)
     access.require_write(fleet_id)
-    if force:
+    if request.force:
         access.require_trust(ADMIN, "force a write")
     place = {"tenant": access.tenant, "namespace": access.namespace}
     place |= {"collection": collection, "doc_id": doc_id}
@@ -120,6 +138,7 @@ def write_document(
         mirror_id = _mirror(transaction, access, old, fields)
         saved = save(connection, old, transaction.now, **fields, mirror_id=mirror_id)
         audit(connection, access, "doc_upsert", "document", saved.id, collection=collection)
+    embed_summaries(host, [saved])
     return saved
 
 
@@ -173,12 +192,10 @@ def _mirror(
         transaction.delete(mirror, "document replaced")
     if not prose or collection == SKILLS or collection.startswith("_"):
         return None
-    mirror = Memory(
+    mirror = replace(
+        access.blank_memory(),
         content=body,
-        tenant=access.tenant,
-        namespace=access.namespace,
         fleet_id=new["fleet_id"],
-        agent_id=access.agent_id,
         memory_type="fact",
         source=MIRROR,
         source_uri=f"memclaw-doc://{collection}/{new['doc_id']}",

@@ -40,7 +40,7 @@ def entity_read(host: Host, caller: Caller, request: EntityRequest) -> Json:
 
 
 def describe_entity(host: Host, access: Access, id_or_name: str, limit: int) -> Json | None:
-    readable = [audience.id for audience in access.audiences()]
+    readable = access.audience_ids()
     by_name = entity_id(access.tenant, access.namespace, id_or_name)
     with host.database.engine.connect() as connection:
         graph = Graph(connection, readable)
@@ -70,7 +70,7 @@ class EntityListRequest(ToolArguments):
 def entity_list(host: Host, caller: Caller, request: EntityListRequest) -> list[Json]:
     """The entities that the newest memories mention most. A whole name finds an older one too."""
     access = host.access(caller, request.namespace, request.agent_id)
-    readable = [audience.id for audience in access.audiences()]
+    readable = access.audience_ids()
     with host.database.engine.connect() as connection:
         graph = Graph(connection, readable)
         counts = graph.recent(name_key(request.search or ""))
@@ -95,7 +95,7 @@ class GraphRequest(EntityListRequest):
 def entity_graph(host: Host, caller: Caller, request: GraphRequest) -> Json:
     """Entities as nodes and their relations as edges."""
     access = host.access(caller, request.namespace, request.agent_id)
-    readable = [audience.id for audience in access.audiences()]
+    readable = access.audience_ids()
     listed = [] if request.entity_id else entity_list.logic(host, caller, request)
     counts = {node["id"]: node["memory_count"] for node in listed}
     start, hops = ([request.entity_id], request.hops) if request.entity_id else (list(counts), 1)

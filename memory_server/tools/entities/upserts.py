@@ -19,7 +19,6 @@ from memory_server.ledger.tables.knowledge import declarations, edges
 from memory_server.operation import operation
 from memory_server.records import Memory, Visibility
 from memory_server.tools.entities.browsing import describe_entity
-from memory_server.tools.learning.placement import blank_memory
 from memory_server.tools.shapes import Json
 from memory_server.tools.spec import ToolArguments
 
@@ -58,7 +57,7 @@ class RelationUpsert(Placed):
 def entity_upsert(host: Host, caller: Caller, request: EntityUpsert) -> Json:
     """Declare an entity, or add attributes and aliases to the one of that name and type."""
     access, place = _enter(host, caller, request)
-    readable = [audience.id for audience in access.audiences()]
+    readable = access.audience_ids()
     name, kind = request.canonical_name, predicate_key(request.entity_type)
     id = by_name = entity_id(access.tenant, access.namespace, name)
     with host.ledger.write() as transaction:
@@ -82,7 +81,7 @@ def entity_upsert(host: Host, caller: Caller, request: EntityUpsert) -> Json:
 def relation_upsert(host: Host, caller: Caller, request: RelationUpsert) -> Json:
     """Declare a relation between two entities, or set its weight and evidence."""
     access, place = _enter(host, caller, request)
-    readable = [audience.id for audience in access.audiences()]
+    readable = access.audience_ids()
     evidence = access.memory(request.evidence_memory_id) if request.evidence_memory_id else None
     start, end = request.from_entity_id, request.to_entity_id
     relation = predicate_key(request.relation_type)
@@ -113,11 +112,7 @@ def relation_upsert(host: Host, caller: Caller, request: RelationUpsert) -> Json
 def _enter(host: Host, caller: Caller, request: Placed) -> tuple[Access, Memory]:
     """A declaration takes the rights of a memory written to the same place."""
     access = host.access(caller, agent_id=request.agent_id).enrolled(request.fleet_id)
-    if request.visibility == "scope_agent" and not access.agent_id:
-        raise InvalidArguments("scope_agent needs an agent_id")
-    place = blank_memory(access, request.visibility, request.fleet_id or access.home_fleet)
-    access.require("write", place)
-    return access, place
+    return access, access.require_write(request.fleet_id, request.visibility)
 
 
 def _declare(

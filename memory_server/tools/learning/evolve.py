@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, StringConstraints
 
 from memory_server.access import Access, Caller
 from memory_server.access.audit import audit
-from memory_server.errors import NotFound, Unavailable
+from memory_server.errors import Unavailable
 from memory_server.fields import Name
 from memory_server.host import Host
 from memory_server.knowledge.conflicts.supersession import current
@@ -75,7 +75,7 @@ def evolve(host: Host, caller: Caller, request: EvolveRequest) -> Json:
     )
     access.require("write", outcome)
     asked = list(dict.fromkeys(request.related_ids or ()))[:MOST_RELATED]
-    readable = _readable(access, asked)
+    readable = access.memories(asked)
     related = [memory for memory in readable if _in_scope(access, request, memory)]
     with host.ledger.write(actor=access.agent_id) as transaction:
         skills = record_outcome(transaction.connection, access, request.skill_ids or (), kind)
@@ -117,15 +117,6 @@ def evolve(host: Host, caller: Caller, request: EvolveRequest) -> Json:
         "out_of_scope_count": len(asked) - len(related),
         "evolve_ms": round((time.perf_counter() - started) * 1000),
     }
-
-
-def _readable(access: Access, ids: Sequence[str]) -> list[Memory]:
-    found = {}
-    for id in ids:
-        with suppress(NotFound):
-            memory = access.memory(id)
-            found[memory.row] = memory
-    return list(found.values())
 
 
 def _in_scope(access: Access, request: EvolveRequest, memory: Memory) -> bool:

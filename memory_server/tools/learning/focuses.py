@@ -7,10 +7,9 @@ import numpy as np
 from sqlalchemy import func, or_
 
 from memory_server.embedding.model import Floats, unit
-from memory_server.knowledge.conflicts.judging import judge_pairs, similar_pairs
+from memory_server.knowledge.conflicts.judging import compare
 from memory_server.knowledge.conflicts.pairs import CONFLICTS, flagged, pair_id, resolved_ids
 from memory_server.knowledge.findings import (
-    DAY,
     MOST_FINDINGS,
     Finding,
     Selection,
@@ -20,7 +19,7 @@ from memory_server.knowledge.findings import (
     topics,
 )
 from memory_server.ledger.tables.memories import memories
-from memory_server.records import Memory
+from memory_server.records import DAY, Memory
 
 Analysis = tuple[Sequence[Memory], list[Finding]]
 LOW_WEIGHT = 0.3
@@ -32,28 +31,28 @@ def contradictions(selection: Selection) -> Analysis:
     """Also compares the newest memories, which the background may not have reached."""
     host = selection.host
     newest = selection.newest()
-    candidates = similar_pairs(host, newest)
-    settled = resolved_ids(host, [pair_id(*two) for two in candidates])
     judged = {
-        pair_id(*two): (two, verdict.reason, verdict.confidence)
-        for two, verdict in zip(candidates, judge_pairs(host, candidates), strict=True)
-        if verdict.kind in CONFLICTS and pair_id(*two) not in settled
+        pair_id(older, newer): ((older, newer), verdict)
+        for older, newer, verdict in compare(host, newest)
+        if verdict.kind in CONFLICTS
     }
+    for settled in resolved_ids(host, list(judged)):
+        del judged[settled]
     for pair in flagged(host, selection.audience_ids, CONFLICTS, limit=200):
-        judged[pair.id] = (pair.older, pair.newer), pair.verdict.reason, pair.verdict.confidence
-    rows = [memory.row for two, _, _ in judged.values() for memory in two]
+        judged[pair.id] = (pair.older, pair.newer), pair.verdict
+    rows = [memory.row for two, _ in judged.values() for memory in two]
     in_scope = {memory.row for memory in selection.newest(_column.row.in_(rows), limit=len(rows))}
     found = [
         Finding(
             "contradictions",
             f"Two memories disagree about {topic_of(two)}",
-            f"{quoted(two)}. {reason.rstrip('.')}.",
+            f"{quoted(two)}. {verdict.reason.rstrip('.')}.",
             "Recall returns both, so an agent may act on the wrong one.",
             "Check which holds, and mark the other outdated.",
-            confidence,
+            verdict.confidence,
             two,
         )
-        for two, reason, confidence in judged.values()
+        for two, verdict in judged.values()
         if not in_scope.isdisjoint(memory.row for memory in two)
     ]
     for old in selection.newest(

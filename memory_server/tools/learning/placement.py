@@ -27,32 +27,20 @@ def enter(host: Host, caller: Caller, request: Scoped) -> Access:
     return access.enrolled(request.fleet_id, writing=False)
 
 
-def blank_memory(access: Access, visibility: Visibility, fleet_id: str | None) -> Memory:
-    return Memory(
-        content="",
-        tenant=access.tenant,
-        namespace=access.namespace,
-        visibility=visibility,
-        fleet_id=fleet_id,
-        agent_id=access.agent_id,
-    )
-
-
 def asked_place(access: Access, request: Scoped) -> Memory:
     private = request.scope == "agent" and access.agent_id
     visibility: Visibility = "scope_org" if request.scope == "all" else "scope_team"
-    fleet = request.fleet_id or access.home_fleet
-    return blank_memory(access, "scope_agent" if private else visibility, fleet)
+    return access.blank_memory(request.fleet_id, "scope_agent" if private else visibility)
 
 
 def place_for(access: Access, request: Scoped, sources: Sequence[Memory]) -> Memory | None:
     """The place that the scope asks for, narrowed until its readers may read every source."""
     place = asked_place(access, request)
-    private = blank_memory(access, "scope_agent", access.home_fleet)
+    private = access.blank_memory(visibility="scope_agent")
     fleets = {each.owner for each in sources if each.visibility == "scope_team"} - {""}
     options = [place, private]
     if len(fleets) > 1 or any(each.visibility == "scope_agent" for each in sources):
         options = [private]
     elif fleets and place.visibility != "scope_agent":
-        options = [blank_memory(access, "scope_team", fleets.pop()), private]
+        options = [access.blank_memory(fleets.pop()), private]
     return next((option for option in options if access.permits("write", option)), None)

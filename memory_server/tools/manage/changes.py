@@ -1,7 +1,6 @@
 """Changing memories on a caller's behalf. Each check is made while the write lock is held."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +9,7 @@ from sqlalchemy import select
 from memory_server.access import Access
 from memory_server.access.audit import audit
 from memory_server.access.rules import ADMIN
-from memory_server.errors import Conflict, InvalidArguments, NotFound
+from memory_server.errors import Conflict, InvalidArguments
 from memory_server.ledger.rows import LIVE, select_memories
 from memory_server.ledger.tables.memories import derivations, memories
 from memory_server.records import Memory
@@ -64,12 +63,7 @@ def delete(access: Access, memory_id: str) -> Memory:
 def delete_many(access: Access, memory_ids: Iterable[str]) -> int:
     """Passes over ids that the caller cannot see, as over those that do not exist."""
     access.require_trust(ADMIN, "delete memories", writing=True)
-    found = {}
-    for memory_id in set(memory_ids):
-        with suppress(NotFound):
-            memory = access.memory(memory_id)
-            found[memory.id] = memory
-    return _delete_all(access, found.values(), "bulk_delete")
+    return _delete_all(access, access.memories(memory_ids), "bulk_delete")
 
 
 def delete_run(access: Access, run_id: str) -> int:

@@ -15,13 +15,12 @@ from memory_server.query import Query
 from memory_server.recall.ask import recall
 from memory_server.recall.filters import Filters
 from memory_server.recall.found import Found, Recalled
-from memory_server.records import Audience, Memory
+from memory_server.records import DAY, Audience, Memory
 from memory_server.reflection.scoring import rows_in_conflict
 from memory_server.search.terms import text_terms
 from memory_server.tools.manage.links import linked_rows
 from memory_server.tools.relevance import directions, keyword_share
 
-DAY = 86_400
 DEFAULT_HOPS = 2
 # Of two knobs that work as a pair, the one left unset takes this value.
 FRESHNESS_FLOOR, FRESHNESS_DAYS = 0.7, 90
@@ -142,7 +141,7 @@ def _freshness(memory: Memory, knobs: SearchProfile, now: float, valid_at: float
     if memory.pinned or (knobs.freshness_floor is None and knobs.freshness_decay_days is None):
         return 1
     if knobs.freshness_reference and valid_at is not None:
-        age = valid_at - (memory.valid_from or memory.occurred_at)
+        age = valid_at - memory.starts_at
     else:
         age = now - max(memory.occurred_at, memory.valid_from or 0)
     floor = FRESHNESS_FLOOR if knobs.freshness_floor is None else knobs.freshness_floor

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from sqlalchemy import bindparam, exists, insert, or_, select
@@ -66,18 +66,12 @@ def draft(host: Host, access: Access, item: WriteItem, fleet_id: str | None) -> 
         raise InvalidArguments("content: is needed")
     if item.status == "deleted":
         raise InvalidArguments("status: a new memory cannot be deleted")
-    if item.visibility == "scope_agent" and not access.agent_id:
-        raise InvalidArguments("agent_id: is needed with scope_agent")
-    memory = Memory(
+    memory = replace(
+        access.require_write(fleet_id, item.visibility or "scope_team"),
         **{"memory_type": "fact", **given, "content": redact(item.content)},
-        tenant=access.tenant,
-        namespace=access.namespace,
-        fleet_id=fleet_id or access.home_fleet,
-        agent_id=access.agent_id,
         run_id=item.run_id,
         source="tool",
     )
-    access.require("write", memory)
     require_ordered(memory.valid_from, memory.valid_until)
     if item.tags:
         memory.metadata = {**memory.metadata, "tags": item.tags}

@@ -7,6 +7,8 @@ from sqlalchemy import func, select
 from memory_server import knowledge
 from memory_server.host import Host
 from memory_server.knowledge.background import RulePass
+from memory_server.knowledge.conflicts.verdicts import judge
+from memory_server.knowledge.graph.linking import link_entities
 from memory_server.ledger.rows import LIVE, select_memories
 from memory_server.ledger.tables import knowledge as tables
 from memory_server.records import Memory
@@ -26,7 +28,7 @@ def pair(host):
     with host.ledger.write() as transaction:
         transaction.add(two)
         knowledge.record(transaction, two)
-        assert knowledge.flag(transaction, *two, knowledge.judge(*two))
+        assert knowledge.flag(transaction, *two, judge(*two))
     return knowledge.flagged(host, [two[0].audience_id])[0]
 
 
@@ -72,7 +74,7 @@ def test_a_purge_reinstates_what_was_replaced_and_leaves_no_row(host, pair):
 
 def test_linking_again_adds_nothing(host, pair):
     with host.ledger.write() as transaction:
-        assert knowledge.link_entities(transaction, [pair.older, pair.newer]) == 0
+        assert link_entities(transaction, [pair.older, pair.newer]) == 0
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -115,6 +115,7 @@ def test_delete_hides_everywhere_and_restore_brings_the_status_back(ada):
     assert ada.listed(include_deleted=True) == ada.listed(status="deleted") == [memory]
     counts = ada.tool("stats", include_deleted=True)
     assert (counts["total"], counts["deleted"], counts["total_including_deleted"]) == (0, 1, 1)
+    assert ada.tool("stats", status="deleted")["deleted"] == 1
     assert ada.tool("manage", op="restore", memory_id=memory)["status"] == "pending"
     assert ada.recall("cobalt") == [memory]
 
