@@ -18,6 +18,7 @@ from memory_server.errors import MemdockError
 _HOST_COMMANDS = {
     "serve": "memory_server.cli.server:serve",
     "stop": "memory_server.cli.server:stop",
+    "status": "memory_server.cli.server:status",
     "doctor": "memory_server.cli.server:doctor",
     "replay": "memory_server.cli.server:replay",
     "mcp": "memory_server.mcp.command:mcp",

@@ -1,4 +1,4 @@
-"""`memdock serve`, `stop`, `doctor` and `replay`."""
+"""`memdock serve`, `stop`, `status`, `doctor` and `replay`."""
 
 import os
 
@@ -42,6 +42,12 @@ def stop() -> None:
 
 
 @click.command()
+def status() -> None:
+    """Show what runs, and what is degraded."""
+    _exit_on(_show_status())
+
+
+@click.command()
 @click.option("--settings", is_flag=True, help="List every setting.")
 def doctor(settings: bool) -> None:
     """Check the set-up, and say what is wrong."""
@@ -53,24 +59,14 @@ def doctor(settings: bool) -> None:
 
         print(settings_reference(section for each in hook.memdock_settings() for section in each))
         return
-    with connect(needs_model=True) as client:
-        health = client.run("health")
-    print(f"Data folder  {data_dir()}")
-    print(f"Server       {client.url or 'not running'}")
-    print(f"Stores       {', '.join(health['stores'].values())}")
-    print(f"LLM          {'configured' if health['llm_task_enabled'] else 'none, and none needed'}")
-    print(f"Memories     {health['stats']['total_documents']}, {health['backlog']} to index")
-    problems = health["degraded"]
+    problems = _show_status()
     if os.name == "posix" and any(
         path.stat().st_mode & 0o077 for path in data_dir().glob("ledger*")
     ):
         problems["data folder"] = "other users can read the ledger; run chmod -R go= on the folder"
     for found in hook.memdock_doctor():
         problems |= found
-    for part, why in problems.items():
-        print(f"Problem      {part}: {why}")
-    if problems:
-        raise SystemExit(1)
+    _exit_on(problems)
     print("No problems found.")
 
 
@@ -88,3 +84,22 @@ def replay(yes: bool) -> None:
         if yes or click.confirm("Start?"):
             client.run("replay", confirm=True)
             print("Started." if client.url else "Confirmed. It runs when the server does.")
+
+
+def _show_status() -> dict[str, str]:
+    """Returns what is degraded, and why."""
+    with connect(needs_model=True) as client:
+        health = client.run("health")
+    print(f"Data folder  {data_dir()}")
+    print(f"Server       {client.url or 'not running'}")
+    print(f"Stores       {', '.join(health['stores'].values())}")
+    print(f"LLM          {'configured' if health['llm_task_enabled'] else 'none, and none needed'}")
+    print(f"Memories     {health['stats']['total_documents']}, {health['backlog']} to index")
+    return dict(health["degraded"])
+
+
+def _exit_on(problems: dict[str, str]) -> None:
+    for part, why in problems.items():
+        print(f"Problem      {part}: {why}")
+    if problems:
+        raise SystemExit(1)

@@ -8,12 +8,14 @@ from functools import partial
 
 from baselines.speed.figures import Figure, milliseconds, p50, p95, side_by_side
 from baselines.speed.lab import Lab
+from baselines.speed.sections.tools import INTERACTIVE_MS
 from baselines.speed.server import Server
 from memory_server.errors import Unavailable
 
 SIZES = (100, 100_000)
 LAUNCHES = 10
-HELP_MS, ROUTE_MS, START_MS = 300, 100, 2000
+PLAIN_COMMANDS = ("list", "status", "review", "jobs")
+HELP_MS, START_MS = 300, 2000
 
 
 def prepare(lab: Lab) -> None:
@@ -36,19 +38,21 @@ def measure(lab: Lab) -> Iterator[Figure]:
                 _tail(f"{name} at {corpus}", times) for name, times in _routes(lab, server).items()
             ]
             figures += (
-                _median(f"`memdock {name}` at {corpus}", times)
+                _median(f"`memdock {name}` at {corpus}", times, INTERACTIVE_MS)
                 for name, times in _commands(lab, server, launches).items()
             )
         yield from (replace(f, generated_vectors=corpus.generated_vectors) for f in figures)
 
 
-def _median(name: str, times: Sequence[float], most: float | None = None) -> Figure:
+def _median(name: str, times: Sequence[float], most: float) -> Figure:
     return Figure(f"{name}, p50", p50(times), "ms", "", "at most", most, samples={"ours": times})
 
 
 def _tail(name: str, times: Sequence[float]) -> Figure:
     detail, samples = f"p50 {p50(times):.2f} ms", {"ours": times}
-    return Figure(f"{name}, p95", p95(times), "ms", detail, "at most", ROUTE_MS, samples=samples)
+    return Figure(
+        f"{name}, p95", p95(times), "ms", detail, "at most", INTERACTIVE_MS, samples=samples
+    )
 
 
 def _start(lab: Lab) -> float:
@@ -82,12 +86,20 @@ def _routes(lab: Lab, server: Server) -> Mapping[str, list[float]]:
 
 
 def _commands(lab: Lab, server: Server, launches: int) -> Mapping[str, list[float]]:
-    run, fresh = partial(_memdock, server), lab.messages(launches, seed=2)
-    return {
-        "search": [milliseconds(partial(run, "search", "--"), q) for q in lab.questions[:launches]],
-        "list": [milliseconds(run, "list") for _ in range(launches)],
-        "store": [milliseconds(partial(run, "store", "--"), each.content) for each in fresh],
+    stored = [
+        server.client.call("/store", {"messages": [{"content": each.content}]})["id"]
+        for each in lab.messages(launches, seed=3)
+    ]
+    arguments = {
+        "search": lab.questions[:launches],
+        "store": [each.content for each in lab.messages(launches, seed=2)],
+        "forget": stored,
     }
+    run = partial(_memdock, server)
+    return {
+        name: [milliseconds(partial(run, name, "--"), text) for text in texts]
+        for name, texts in arguments.items()
+    } | {name: [milliseconds(run, name) for _ in range(launches)] for name in PLAIN_COMMANDS}
 
 
 def _memdock(server: Server, *arguments: str) -> None:

@@ -1,11 +1,14 @@
-"""Each page of the dashboard at 100,000 memories."""
+"""Each page of the dashboard at 100,000 memories, after a reflection has filled Review."""
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 from urllib.parse import quote
 
+from baselines.bench.reflection.measure import labelled_cases
 from baselines.speed.figures import Figure, p50, p95, side_by_side
 from baselines.speed.lab import Lab
+from baselines.speed.sections.reflection import seconds_to_reflect
 from baselines.speed.sections.tools import INTERACTIVE_MS, SIZE
 from baselines.speed.server import Client, Server
 from memory_server.errors import Unavailable
@@ -27,6 +30,7 @@ PATHS = {
     "Contradictions": "/ui/review/contradictions",
     "Preferences": "/ui/review/preferences",
     "Jobs": "/ui/review/jobs",
+    "One job's journal": "/ui/review/jobs?job={job}",
     "Fleet": "/ui/fleet",
     "Audit log": "/ui/fleet/audit",
 }
@@ -42,15 +46,41 @@ def measure(lab: Lab) -> Iterator[Figure]:
         client = server.client
         for question in lab.questions[:20]:  # fills the log of recalls
             client.retrieve(question)
+        filled = _fill_review(server)
         ids = {
+            "job": client.call("/operations/list_jobs", {})[0]["id"],
             "memory": client.call("/memories?limit=1")["items"][0]["id"],
             "entity": next((each["id"] for each in client.call("/api/v1/entities")), ""),
         }
         for name, path in PATHS.items():
             times = side_by_side({"ours": partial(_open, client, path, ids)}, lab.questions[:23])
             slow, detail = p95(times["ours"]), f"p50 {p50(times['ours']):.1f} ms"
+            detail += f"; of {filled[name]:,}" if name in filled else ""
             title = f"{name} at {corpus}, p95"
             yield Figure(title, slow, "ms", detail, "at most", INTERACTIVE_MS, samples=times)
+
+
+def _fill_review(server: Server) -> dict[str, int]:
+    """Reflect on the corpus and on facts that change. Returns how much each page lists."""
+    cases = [*labelled_cases("fit"), *labelled_cases("report")]
+    said = [case[side] for side in ("older", "newer") for case in cases]
+    for session, text in enumerate(said):
+        server.client.call("/store", {"messages": [{"content": text}], "session_id": str(session)})
+    seconds_to_reflect(server.url)
+    server.client.connection.close()  # idle for longer than the server keeps it
+
+    def run(operation: str) -> Any:
+        return server.client.call(f"/operations/{operation}", {})
+
+    filled = {
+        "Proposals": run("list_proposals")["total"],
+        "Contradictions": len(run("list_contradictions")),
+        "Preferences": len(run("list_preferences")["preferences"]),
+        "One job's journal": sum(run("list_jobs")[0]["counts"].values()),
+    }
+    if empty := [name for name, count in filled.items() if not count]:
+        raise Unavailable(f"Reflection left {' and '.join(empty)} empty")
+    return filled
 
 
 def _open(client: Client, path: str, ids: dict[str, str], question: str) -> None:

@@ -19,7 +19,7 @@ def prepare(lab: Lab) -> None:
     lab.prepare(lab.corpus(SIZE))
 
 
-def _seconds_to_reflect(url: str) -> float:
+def seconds_to_reflect(url: str) -> float:
     client, started = Client(url), time.perf_counter()
     with closing(client.connection):
         job = client.call("/reflect", {"wait_seconds": 10})
@@ -41,7 +41,7 @@ def measure(lab: Lab) -> Iterator[Figure]:
             return milliseconds(server.client.retrieve, next(questions))
 
         def reflect(busy: list[float]) -> float:
-            reflecting = pool.submit(_seconds_to_reflect, server.url)
+            reflecting = pool.submit(seconds_to_reflect, server.url)
             busy.append(ask())
             while not reflecting.done():
                 busy.append(ask())

@@ -18,6 +18,7 @@ def test_the_commands_work_with_and_without_a_server(new_server):
     user.cli("store", "-", stdin="The paddle is \x1b[31mred")
     assert "\x1b" not in user.cli("list").stdout
     assert user.url in user.cli("doctor", check=False).stdout
+    assert f"{user.url}\nStores       hybrid_memory" in user.cli("status", check=False).stdout
     assert "already uses" in user.cli("serve", check=False).stderr
     user.cli("forget", kayak)
     assert "No memory" in user.cli("forget", kayak, check=False).stderr
