@@ -19,8 +19,8 @@ from memory_server.recall.context import excerpt, inert
 from memory_server.recall.filters import Filters
 from memory_server.recall.found import Found
 from memory_server.records import Memory
-from memory_server.tools.documents.search import search_documents
-from memory_server.tools.documents.storage import SKILLS
+from memory_server.tools.documents.search import best_documents
+from memory_server.tools.documents.storage import SKILLS, DocFields
 from plugin_bridge.everme.writing import CamelCase
 
 Kind = Literal["episodic_memory", "profile", "raw_message", "agent_memory"]
@@ -70,9 +70,10 @@ def search(host: Host, caller: Caller, request: SearchRequest) -> dict[str, Any]
 
 
 def _skills(host: Host, access: Access, query: str, count: int) -> list[dict[str, Any]]:
+    asked = DocFields(collection=SKILLS, query=query[:5000], top_k=count)
     return [
         {"id": skill.id, "name": skill.doc_id, "description": _line(skill.summary, query)}
-        for skill, score in search_documents(access, host.embedder, SKILLS, None, query, count)
+        for skill, score in best_documents(host, access, asked)
         if score >= _LEAST_SKILL_SCORE
     ]
 

@@ -69,6 +69,15 @@ def _sortable(value: Any) -> tuple[int, Any]:
 
 
 def search_documents(host: Host, access: Access, request: DocFields) -> Json:
+    results = [
+        {"collection": row.collection, "doc_id": row.doc_id, "data": row.data}
+        | {"similarity": round(score, 4)}
+        for row, score in best_documents(host, access, request)
+    ]
+    return {"collection": request.collection, "count": len(results), "results": results}
+
+
+def best_documents(host: Host, access: Access, request: DocFields) -> list[tuple[Document, float]]:
     database, embedder, query = host.database, host.embedder, needed(request.query, "query")
     summaries = select(*documents.c["id", "summary", "embedder", "vector"]).where(
         *readable(access, request.collection, request.fleet_id), documents.c.summary.is_not(None)
@@ -87,9 +96,4 @@ def search_documents(host: Host, access: Access, request: DocFields) -> Json:
             scores[row.id] = 1 - (1 - cosine) * (1 - keywords)
     best = heapq.nlargest(min(max(request.top_k, 1), _MAX_TOP_K), scores, scores.__getitem__)
     found = database.read(DOCUMENTS.where(documents.c.id.in_(best)))
-    results = [
-        {"collection": row.collection, "doc_id": row.doc_id, "data": row.data}
-        | {"similarity": round(scores[row.id], 4)}
-        for row in sorted(found, key=lambda row: -scores[row.id])
-    ]
-    return {"collection": request.collection, "count": len(results), "results": results}
+    return sorted(((row, scores[row.id]) for row in found), key=lambda pair: -pair[1])
