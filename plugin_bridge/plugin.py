@@ -22,9 +22,9 @@ def memdock_commands() -> dict[str, str]:
 @hookimpl(specname="memdock_operations")
 def memdock_operations_of_caura() -> "list[Operation]":
     from memory_server.operation import operations_in
-    from plugin_bridge.caura import documents, memories, status
+    from plugin_bridge.caura import documents, interview, memories, status
 
-    return operations_in(memories, documents, status)
+    return operations_in(memories, documents, interview, status)
 
 
 @hookimpl(specname="memdock_operations")

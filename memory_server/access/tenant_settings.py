@@ -73,6 +73,10 @@ class Insights(Group):
     auto_insights_enabled: bool = False
 
 
+class Interviewer(Group):
+    enabled: bool = False
+
+
 class TenantSettings(Group):
     agents: Agents = Agents()
     search: Search = Search()
@@ -81,6 +85,7 @@ class TenantSettings(Group):
     crystallizer: Crystallizer = Crystallizer()
     entity_linking: EntityLinking = EntityLinking()
     insights: Insights = Insights()
+    interviewer: Interviewer = Interviewer()
 
 
 _DEFAULTS = TenantSettings()
