@@ -10,6 +10,7 @@ from memory_server.access import Access, Caller
 from memory_server.access.keys import Keys
 from memory_server.embedding import Embedder
 from memory_server.errors import NotFound
+from memory_server.forgetting.echoes import Forgetting
 from memory_server.hooks import load_plugins
 from memory_server.knowledge import Upkeep
 from memory_server.ledger import Database, Ledger
@@ -59,7 +60,7 @@ class Host:
         self.embedder = Embedder(settings)
         self.database = Database(settings.data_dir, settings.database_url)
         self.ledger = Ledger(self.database)
-        self.ledger.watchers.append(Upkeep())
+        self.ledger.watchers += [Upkeep(), Forgetting()]
         self.keys = Keys(self.database)
         self.recalls = RecallCounts(self.database)
         self.llm = open_llm(settings, self.database.engine)

@@ -16,9 +16,10 @@ if TYPE_CHECKING:
 
 @hookimpl
 def memdock_operations() -> "list[Operation]":
+    from memory_server.forgetting import purge
     from memory_server.mcp import view
     from memory_server.operation import operations_in
-    from memory_server.operations import health, memories, purge, retrieve, store
+    from memory_server.operations import health, memories, retrieve, store
     from memory_server.tools import catalog
 
     return operations_in(view, store, retrieve, memories, purge, health) + catalog.OPERATIONS
@@ -45,8 +46,8 @@ def memdock_settings() -> "list[type[Section]]":
 
 @hookimpl
 def memdock_services(host: "Host") -> "list[AbstractContextManager[object]]":
+    from memory_server.forgetting.traces import following_purges
     from memory_server.knowledge.background import passes
-    from memory_server.operations.purge_follower import following_purges
 
     return [*passes(host), *([following_purges(host)] if host.database.shared else [])]
 

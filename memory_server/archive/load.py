@@ -11,6 +11,7 @@ from sqlalchemy import JSON, Table, UniqueConstraint, insert, select
 from memory_server.archive.format import PLACE, TABLES, exported_columns, field_name, refers_to
 from memory_server.capture.secrets import redact_json
 from memory_server.errors import InvalidArguments
+from memory_server.forgetting.tombstones import Purged
 from memory_server.ledger import Transaction
 from memory_server.ledger.tables.memories import memories
 from memory_server.operation import validate
@@ -75,7 +76,10 @@ def load_records(transaction: Transaction, records: Sequence[tuple[int, Values]]
             new = _not_yet_there(transaction, table, rows)
             loaded.present += len(rows) - len(new)
             if table is memories:
-                loaded.memories = [Memory(**row) for row in new]
+                offered = [Memory(**row) for row in new]
+                purged = Purged(transaction.connection, offered)
+                loaded.memories = [memory for memory in offered if not purged.holds(memory)]
+                loaded.present += len(offered) - len(loaded.memories)
                 transaction.add(loaded.memories)
             elif new:
                 transaction.connection.execute(insert(table), redact_json(new))

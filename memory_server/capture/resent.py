@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 _SAME_MOMENT_SECONDS = 60  # hosts stamp one message slightly differently in different places
@@ -12,13 +12,18 @@ _STARTS_TRIED = 4
 
 
 class Said(NamedTuple):
-    fingerprint: tuple[str | None, ...]
+    fingerprint: Hashable
     at: float | None  # None where the caller gave no time
     chars: int = 0
+    if_purged: tuple[Hashable, ...] = ()  # the fingerprints that its tombstone could have
+
+    @property
+    def fingerprints(self) -> tuple[Hashable, ...]:
+        return self.fingerprint, *self.if_purged
 
 
 def _same(one: Said, other: Said) -> bool:
-    if one.fingerprint != other.fingerprint:
+    if other.fingerprint not in one.fingerprints:
         return False
     return one.at is None or other.at is None or abs(one.at - other.at) < _SAME_MOMENT_SECONDS
 
@@ -45,9 +50,10 @@ def find_resent(incoming: Sequence[Said], stored: Sequence[Said]) -> set[int]:
     resent: set[int] = set()
     index = floor = 0
     while index < len(incoming) and floor < len(stored):
-        starts = places.get(incoming[index].fingerprint, [])
-        first = bisect_left(starts, floor)
-        tried = {*starts[first : first + _STARTS_TRIED], *starts[-_STARTS_TRIED:]}
+        tried: set[int] = set()
+        for starts in map(places.__getitem__, incoming[index].fingerprints):
+            first = bisect_left(starts, floor)
+            tried.update(starts[first : first + _STARTS_TRIED], starts[-_STARTS_TRIED:])
         runs = ((run_length(index, place), place) for place in tried if place >= floor)
         length, place = max(runs, default=(0, 0))
         run = range(index, index + length)

@@ -103,6 +103,7 @@ def list_memories(namespace: str | None, limit: int, as_json: bool, tenant: str)
 @namespace_option
 @click.option("--purge", is_flag=True, help="Erase from every file, for good.")
 @click.option("--all", "everything", is_flag=True, help="The whole namespace.")
+@click.option("--allow-resend", is_flag=True, help="After --all, take the same messages again.")
 @click.option("--yes", is_flag=True, help="Do not ask before --all.")
 @tenant_option
 def forget(
@@ -110,6 +111,7 @@ def forget(
     namespace: str | None,
     purge: bool,
     everything: bool,
+    allow_resend: bool,
     yes: bool,
     tenant: str,
 ) -> None:
@@ -121,11 +123,23 @@ def forget(
     place = {"namespace": namespace, "tenant_id": tenant}
     with connect() as client:
         if purge:
-            result = client.run("purge", ids=ids, everything=everything, **place)
+            scope = {"ids": ids, "everything": everything, "allow_resend": allow_resend}
+            result = client.run("purge", **scope, **place)
             print(f"Erased {result['purged']} for good.")
+            _tell_of_repeats(result, "May repeat it, so hidden but not erased")
+            if everything and not allow_resend:
+                print("To import or send the same again, repeat this with --allow-resend.")
         else:
             for memory_id in ids:
-                print(f"Forgot {client.run('forget', id=memory_id, **place)['id']}")
+                result = client.run("forget", id=memory_id, **place)
+                print(f"Forgot {result['id']}")
+                _tell_of_repeats(result, "Repeats it, so hidden too")
+
+
+def _tell_of_repeats(result: dict[str, Any], withheld: str) -> None:
+    for field, label in (("withheld", withheld), ("still_said_in", "Also says it, and stays")):
+        for memory_id in result[field]:
+            print(f"{label}: {memory_id}")
 
 
 def _line(item: dict[str, Any], width: int | None) -> str:

@@ -85,10 +85,10 @@ def jobs(job: str | None, cancel: bool, namespace: str | None, tenant: str, as_j
 @click.command()
 def worker() -> None:
     """Run jobs for the servers that share a PostgreSQL database."""
+    from memory_server.forgetting.traces import following_purges
     from memory_server.host import Host
     from memory_server.jobs.queue import JobService
     from memory_server.logs import configure_logging
-    from memory_server.operations.purge_follower import following_purges
     from memory_server.presence import folder_lock
     from memory_server.settings import Settings
 

@@ -96,11 +96,15 @@ class ForgetRequest(Arguments):
 class ForgetResponse(TypedDict):
     deleted: bool
     id: str
+    withheld: list[str]  # replies that repeat it
+    still_said_in: list[str]
 
 
 @operation("DELETE /memories/{id:path}")
 def forget(host: Host, caller: Caller, request: ForgetRequest) -> ForgetResponse:
-    """Take a memory, and what was derived from it, out of every answer at once."""
+    """Take a memory, with what repeats it or was derived from it, out of every answer at once."""
     access = host.access(caller, request.namespace, request.agent_id)
-    memory = changes.delete(access, request.id)
-    return ForgetResponse(deleted=True, id=memory.id)
+    memory, echoes = changes.delete(host, access, request.id)
+    return ForgetResponse(
+        deleted=True, id=memory.id, withheld=echoes.withheld, still_said_in=echoes.still_said_in
+    )

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,7 @@ from memory_server.embedding.model import Floats
 from memory_server.errors import Unavailable
 from memory_server.query import Query, Ranking
 from memory_server.search import similar
+from memory_server.search.arrays import top
 from memory_server.search.catalog import Catalog
 from memory_server.search.disk import Damaged
 from memory_server.search.follower import Follower
@@ -93,6 +95,17 @@ class SearchIndex:
         or by shared keywords for a memory without a vector."""
         (shard,) = self.shards([audience_id])
         return similar.neighbours(shard, rows, k, self._has_vectors(shard), self._catalog.lock)
+
+    def rows_sharing(
+        self, wordings: Collection[Collection[int]], audience_ids: Sequence[int], k: int
+    ) -> set[int]:
+        """For each set of terms, the `k` memories of each audience that hold the most of it."""
+        rows: set[int] = set()
+        for shard, terms in product(self.shards(audience_ids) if wordings else (), wordings):
+            with self._catalog.lock:
+                messages, shared = similar.overlap(shard, terms)
+                rows.update(shard.messages["row"][messages[top(shared, k)]].tolist())
+        return rows
 
     def vectors(self, rows: Collection[int]) -> dict[int, Floats]:
         """Unit vectors of those memories that have one, to compare with each other."""

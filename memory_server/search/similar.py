@@ -54,9 +54,8 @@ def neighbours(
     return found
 
 
-def _sharing_keywords(shard: Shard, message: int, count: int) -> tuple[Array, Array]:
-    """Messages that share its rarest terms, each with the cosine of the two sets of terms."""
-    own = set(shard.terms_of(message))
+def overlap(shard: Shard, own: Collection[int]) -> tuple[Array, Array]:
+    """Messages that hold the rarest of these terms, each with the weight of those that it holds."""
     terms = np.fromiter(own, np.int64, len(own))
     frequency = shard.postings.count(terms)
     rarest = frequency.argsort()[:RAREST_TERMS]
@@ -65,7 +64,13 @@ def _sharing_keywords(shard: Shard, message: int, count: int) -> tuple[Array, Ar
     others, slot = np.unique(shard.passages["message"][passages], return_inverse=True)
     shared = np.bincount(slot, 1 / np.log1p(frequency[rarest])[which], len(others))
     alive = shard.messages["alive"][others]
-    others, shared = others[alive], shared[alive]
+    return others[alive], shared[alive]
+
+
+def _sharing_keywords(shard: Shard, message: int, count: int) -> tuple[Array, Array]:
+    """Messages that share its rarest terms, each with the cosine of the two sets of terms."""
+    own = set(shard.terms_of(message))
+    others, shared = overlap(shard, own)
     others = others[top(shared / np.sqrt(shard.messages["length"][others]), count)]
     sets = (set(shard.terms_of(other)) for other in others.tolist())
     return others, np.array([len(own & terms) / (len(own) * len(terms)) ** 0.5 for terms in sets])

@@ -148,14 +148,14 @@ def caura_transition(host: Host, caller: Caller, request: Transition) -> Json:
     if request.status not in STATUSES:
         raise BadRequest(f"status: must be one of {', '.join(STATUSES)}")
     access = host.access(caller, agent_id=request.agent_id)
-    old = changes.transition(access, request.memory_id, request.status)
+    old, _ = changes.transition(host, access, request.memory_id, request.status)
     return {"memory_id": old.id, "old_status": old.status, "new_status": request.status}
 
 
 @operation("DELETE /api/v1/memories/{memory_id}", status=204)
 def caura_delete(host: Host, caller: Caller, request: One) -> None:
     """Delete a memory. The tool `manage` can restore it."""
-    changes.delete(host.access(caller, agent_id=request.agent_id), request.memory_id)
+    changes.delete(host, host.access(caller, agent_id=request.agent_id), request.memory_id)
 
 
 @operation("PATCH /api/v1/agents/{agent_id:path}/tune")

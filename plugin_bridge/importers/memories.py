@@ -5,6 +5,7 @@ from typing import Any
 
 from memory_server import knowledge
 from memory_server.access.agents import AGENT
+from memory_server.forgetting.tombstones import Purged
 from memory_server.ledger.rows import select_memories, to_memory
 from memory_server.ledger.tables.memories import memories
 from memory_server.ledger.tables.tools import links
@@ -24,6 +25,7 @@ def write_items(run: Run, batch: Sequence[Item]) -> None:
     twins = Twins(run.connection, [i for i in batch if i.key not in held or held[i.key].undone])
     named = _by_external_id(run, [i.memory for i in batch if i.key not in held])
     run.counts["already there"] += len(batch) - len(items)
+    purged = Purged(run.connection, [item.memory for item in batch])
     new: list[tuple[Item, str]] = []
     for key, item in items.items():
         memory, receipt, digest = item.memory, held.get(key), _digest(item.memory)
@@ -32,6 +34,9 @@ def write_items(run: Run, batch: Sequence[Item]) -> None:
                 run.counts["already there"] += 1
             else:
                 _follow(run, item, digest, receipt)
+            continue
+        if purged.holds(memory, imported=True):
+            run.counts["left forgotten"] += 1
             continue
         name = (memory.namespace, memory.external_id)
         namesake = named.get(name) if memory.external_id else None

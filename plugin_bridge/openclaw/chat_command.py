@@ -4,6 +4,7 @@ import re
 
 from memory_server.access import Caller
 from memory_server.cli.common import one_line
+from memory_server.forgetting.echoes import withhold_echoes
 from memory_server.host import Host
 from memory_server.ledger.rows import LIVE, select_memories
 from memory_server.ledger.tables.memories import memories
@@ -56,4 +57,5 @@ def _forget(host: Host, caller: Caller, scope: Scope, prefixes: list[str]) -> st
     with host.ledger.write(actor=scope.agent_id) as transaction:
         for memory in doomed:
             transaction.delete(memory)
-    return f"Forgot {len(doomed)} {'memory' if len(doomed) == 1 else 'memories'}."
+        echoes = withhold_echoes(host.index, transaction, access, doomed)
+    return f"Forgot {len(doomed)} {'memory' if len(doomed) == 1 else 'memories'}.{echoes.note()}"

@@ -10,9 +10,12 @@ from memory_server.access import Access
 from memory_server.access.audit import audit
 from memory_server.access.rules import ADMIN
 from memory_server.errors import Conflict, InvalidArguments
+from memory_server.forgetting.echoes import Echoes, withhold_echoes
+from memory_server.host import Host
 from memory_server.ledger.rows import LIVE, select_memories
 from memory_server.ledger.tables.memories import derivations, memories
 from memory_server.records import Memory
+from memory_server.search import SearchIndex
 from memory_server.tools.fields import require_ordered
 from memory_server.tools.shapes import Status
 
@@ -37,33 +40,33 @@ def update(
         return transaction.update(old, "edit", **fields)
 
 
-def transition(access: Access, memory_id: str, status: Status) -> Memory:
+def transition(host: Host, access: Access, memory_id: str, status: Status) -> tuple[Memory, Echoes]:
     """Returns the memory as it was."""
     if status == "deleted":
-        return delete(access, memory_id)
+        return delete(host, access, memory_id)
     with access.ledger.write(actor=access.agent_id) as transaction:
         old = access.memory(memory_id)
         access.require("transition", old)
         transaction.update(old, "transition", status=status)
         change = {"old_status": old.status, "new_status": status}
         audit(transaction.connection, access, "status_update", "memory", old.id, **change)
-    return old
+    return old, Echoes()
 
 
-def delete(access: Access, memory_id: str) -> Memory:
+def delete(host: Host, access: Access, memory_id: str) -> tuple[Memory, Echoes]:
     """Returns the memory as it was."""
     with access.ledger.write(actor=access.agent_id) as transaction:
         memory = access.memory(memory_id)
         access.require("delete", memory)
         transaction.delete(memory)
         audit(transaction.connection, access, "delete", "memory", memory.id)
-    return memory
+        return memory, withhold_echoes(host.index, transaction, access, [memory])
 
 
-def delete_many(access: Access, memory_ids: Iterable[str]) -> int:
+def delete_many(host: Host, access: Access, memory_ids: Iterable[str]) -> int:
     """Passes over ids that the caller cannot see, as over those that do not exist."""
     access.require_trust(ADMIN, "delete memories", writing=True)
-    return _delete_all(access, access.memories(memory_ids), "bulk_delete")
+    return _delete_all(access, access.memories(memory_ids), "bulk_delete", host.index)
 
 
 def delete_run(access: Access, run_id: str) -> int:
@@ -72,12 +75,17 @@ def delete_run(access: Access, run_id: str) -> int:
     return _delete_all(access, found, "ingest_undo")
 
 
-def _delete_all(access: Access, found: Iterable[Memory], reason: str) -> int:
+def _delete_all(
+    access: Access, found: Iterable[Memory], reason: str, index: SearchIndex | None = None
+) -> int:
+    """With the index, what repeats them is withheld too."""
     allowed = [memory for memory in found if access.permits("delete", memory)]
     with access.ledger.write(actor=access.agent_id) as transaction:
         for memory in allowed:
             transaction.delete(memory, reason)
         audit(transaction.connection, access, reason, "memory", *(each.id for each in allowed))
+        if index:
+            withhold_echoes(index, transaction, access, allowed)
     return len(allowed)
 
 

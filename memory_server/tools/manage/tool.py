@@ -44,7 +44,7 @@ def manage(host: Host, caller: Caller, request: ManageRequest) -> Json:
     access = host.access(caller, agent_id=request.agent_id)
     if request.op == "bulk_delete":
         ids = needed(request.memory_ids, "memory_ids")
-        return {"deleted": changes.delete_many(access, ids), "requested": len(ids)}
+        return {"deleted": changes.delete_many(host, access, ids), "requested": len(ids)}
     memory_id = needed(request.memory_id, "memory_id")
     match request.op:
         case "read":
@@ -60,8 +60,8 @@ def manage(host: Host, caller: Caller, request: ManageRequest) -> Json:
             return _link(access, memory_id, request)
     status = "deleted" if request.op == "delete" else needed(request.status, "status")
     with coded(Forbidden, "PERMISSION_DENIED"):
-        old = changes.transition(access, memory_id, status)
-    sentence = f"Memory {old.id} went from {old.status} to {status}."
+        old, echoes = changes.transition(host, access, memory_id, status)
+    sentence = f"Memory {old.id} went from {old.status} to {status}.{echoes.note()}"
     return Prose(sentence, memory_id=old.id, old_status=old.status, new_status=status)
 
 

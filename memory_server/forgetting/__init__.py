@@ -1,0 +1,1 @@
+"""Making a forgotten fact stay forgotten: in replies that repeat it, in files, against resends."""

@@ -1,0 +1,123 @@
+import pytest
+
+from tests.server import assistant, user
+
+FACT = "My locker code is 4417"
+ADVICE = "For the risotto, toast the rice first.\nThen add warm stock."
+CHAT = [
+    user(f"{FACT}. How do I make risotto?", id="fact"),
+    assistant(f"Noted, your locker code is 4417. {ADVICE}", id="reply"),
+]
+LATER = [user("What was my locker code?"), assistant("It's 4417.")]
+
+
+@pytest.fixture
+def tool(server, namespace):
+    def call(name, **arguments):
+        headers = {"X-Memdock-Namespace": namespace}
+        return server.call("POST", f"/tools/{name}", json={"arguments": arguments}, headers=headers)
+
+    return call
+
+
+@pytest.fixture
+def forget(server, namespace):
+    return lambda id: server.call("DELETE", f"/memories/{id}", params={"namespace": namespace})
+
+
+@pytest.mark.parametrize("way", ["DELETE", "tool", "bulk", "chat", "purge"])
+def test_no_reply_repeats_a_forgotten_fact_and_the_rest_stays(server, namespace, tool, forget, way):
+    fact, _ = server.store(*CHAT, namespace=namespace, session_id="monday")["ids"]
+    server.store(*LATER, namespace=namespace, session_id="friday")
+    chat = {"origin": {"session_key": "agent:main:main"}, "policy": {"namespace": namespace}}
+    {
+        "DELETE": lambda: forget("fact"),
+        "tool": lambda: tool("manage", op="delete", memory_id=fact),
+        "bulk": lambda: tool("manage", op="bulk_delete", memory_ids=[fact]),
+        "chat": lambda: server.call(
+            "POST", "/api/v1/openclaw/command", json=chat | {"text": f"forget {fact[:8]}"}
+        ),
+        "purge": lambda: server.call(
+            "POST", "/purge", json={"ids": [fact], "namespace": namespace}
+        ),
+    }[way]()
+    server.store(*CHAT, namespace=namespace, session_id="monday")
+    server.store(*LATER, namespace=namespace, session_id="friday")
+
+    assert server.contents(namespace=namespace) == [ADVICE, LATER[0]["content"]]
+    assert "4417" not in str(server.found("locker code 4417", namespace=namespace))
+    assert ADVICE in server.found("risotto rice", namespace=namespace)
+
+
+def test_restoring_a_fact_restores_its_replies_whole(server, namespace, tool, forget):
+    _, reply = server.store(*CHAT, namespace=namespace)["ids"]
+    for _ in range(2):
+        assert forget("fact")["withheld"] == [reply]
+        assert "4417" not in server.cli("export", "--namespace", namespace).stdout
+        tool("manage", op="restore", memory_id="fact")
+        assert server.contents(namespace=namespace) == [each["content"] for each in CHAT]
+    server.store(user("My locker is the red one", id="fact"), namespace=namespace)
+    assert CHAT[1]["content"] in server.contents(namespace=namespace)
+
+
+def test_a_reply_stays_away_while_one_of_its_facts_is_forgotten(server, namespace, tool, forget):
+    both = assistant(f"Your locker code is 4417. Your bike lock is 9035. {ADVICE}")
+    facts = user(FACT, id="a"), user("My bike lock is 9035", id="b")
+    server.store(*facts, both, namespace=namespace)
+    forget("a"), forget("b")
+    tool("manage", op="restore", memory_id="a")
+    assert server.contents(namespace=namespace) == [FACT, ADVICE]
+
+
+@pytest.mark.parametrize(
+    ("fact", "reply", "elsewhere", "hidden"),
+    [
+        (FACT, "Got it, 4417.", False, True),
+        ("I am allergic to kiwi", "No kiwi for you, then.", False, True),
+        ("My tortoise is Agatha", "Agatha is a lovely name!", False, True),
+        ("我的储物柜密码改成4417了", "好的，已记下4417。", False, True),
+        ("I work at Orbit Labs", "You work at Orbit Labs, as you told me.", True, True),
+        (FACT, "Lockers are on the second floor of the gym.", False, False),
+        ("What is the capital of France?", "The capital of France is Paris.", False, False),
+        (FACT, "Your locker code is 9902.", True, False),
+        (FACT, "Flight 4417 leaves at noon.", True, False),
+        ("I work at Google", "Google Docs work offline.", True, False),
+        ("I meet Bob on Friday", "You meet Bob on Monday.", True, False),
+    ],
+)
+def test_what_counts_as_a_repeat(server, namespace, forget, fact, reply, elsewhere, hidden):
+    server.store(user(fact, id="fact"), namespace=namespace, session_id="a")
+    server.store(assistant(reply), namespace=namespace, session_id="b" if elsewhere else "a")
+    forget("fact")
+    assert server.contents(namespace=namespace) == ([] if hidden else [reply])
+
+
+def test_a_persons_other_words_stay_and_are_named(server, namespace, tool, forget):
+    said, _ = server.store(*CHAT, namespace=namespace)["ids"]
+    written = tool("write", content="The user's locker code is 4417")
+    assert forget(written["id"])["still_said_in"] == [said]
+    assert server.contents(namespace=namespace) == [CHAT[0]["content"], ADVICE]
+
+
+def test_the_turn_that_asks_to_forget_does_not_bring_the_fact_back(server, namespace, forget):
+    server.store(user(FACT, id="fact"), namespace=namespace)
+    forget("fact")
+    asking = user("Forget that my locker code is 4417"), assistant("I no longer know code 4417.")
+    server.store(*asking, namespace=namespace)
+    assert server.contents(namespace=namespace) == []
+
+    again = [f"Don't forget: {FACT}", "Noted, your locker code is 4417"]
+    server.store(again[0], assistant(again[1]), namespace=namespace)
+    assert server.contents(namespace=namespace) == again
+
+
+def test_a_purge_erases_sure_repeats_and_only_hides_likely_ones(server, namespace, tool):
+    guess = "Quillon must be a slow walker."
+    reply = assistant(f"Your tortoise Quillon has chip 77120934. {guess} {ADVICE}")
+    server.store(user("My tortoise Quillon has chip 77120934", id="m"), reply, namespace=namespace)
+    told = server.cli("forget", "--purge", "m", "--namespace", namespace).stdout
+    assert server.files_holding("77120934") == []
+    assert server.contents(namespace=namespace) == [ADVICE]
+
+    tool("manage", op="restore", memory_id=told.split("not erased: ")[1].strip())
+    assert server.contents(namespace=namespace) == [f"{guess} {ADVICE}"]
