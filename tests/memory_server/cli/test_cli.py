@@ -1,5 +1,4 @@
 import json
-import math
 
 import pytest
 
@@ -58,7 +57,7 @@ def test_a_data_folder_that_cannot_be_used_gets_a_message(new_server):
 def test_a_command_stops_waiting_for_a_model_that_cannot_be_had(tmp_path):
     variables = {"MEMORY_DATA_DIR": str(tmp_path), "MEMORY_RETRIEVE_MODEL": "./missing"}
     with Host(Settings.read(variables)) as host:
-        host.wait_for_model(math.inf)
+        host.wait_for_model(86_400)
         assert "Cannot load" in host.problems()["embedder"]
 
 
