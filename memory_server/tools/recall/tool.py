@@ -54,7 +54,9 @@ def recall(host: Host, caller: Caller, request: RecallRequest) -> Json:
     before a task, and whenever the user refers to something from earlier."""
     if request.fleet_id and not request.fleet_ids:
         request.fleet_ids = [request.fleet_id]
-    return search(host, caller, request, with_brief=request.include_brief)
+    found = search(host, caller, request, with_brief=request.include_brief)
+    del found["recall_tracked"]  # of no use to a model
+    return found
 
 
 def search(host: Host, caller: Caller, request: SearchRequest, *, with_brief: bool) -> Json:
@@ -90,6 +92,7 @@ def search(host: Host, caller: Caller, request: SearchRequest, *, with_brief: bo
     host.plugins.hook.memdock_recalled(host=host, served=served)
 
     response: Json = {"results": results, "answered_by": recalled.answered_by}
+    response["recall_tracked"] = tracked
     if recalled.fallback_reason:
         response["fallback_reason"] = recalled.fallback_reason
     if wanted != query.top_k:

@@ -59,7 +59,7 @@ def test_the_llm_reads_written_memories_and_no_chat_turn(ada, llm):
 
 
 def test_an_outage_and_a_crash_lose_nothing(ada, llm):
-    llm.default = Status(503)
+    llm.default = Status(429)
     memory = ada.write("The boiler service is in March")
     eventually(lambda: "knowledge_llm" in str(ada.server.health()["degraded"]))
     assert ada.search("boiler") == [memory["content"]]
@@ -71,13 +71,48 @@ def test_an_outage_and_a_crash_lose_nothing(ada, llm):
     assert (memory["title"], memory["weight"], memory["memory_type"]) == ("Boiler", 0.7, "fact")
 
 
-def test_an_unusable_reply_leaves_the_rules_result(ada, llm):
-    llm.default = "{}"
+@pytest.mark.parametrize(
+    ("reply", "title"),
+    [
+        ('{"title": "Boiler", "summ', "Boiler"),
+        ('```json\n{"title": "Boiler"}\n```', "Boiler"),
+        ('<think>Is it {"title": "Kettle"}?</think>{"title": "Boiler"}', "Boiler"),
+        ('Use {braces} like so: {"title": "Boiler"}', "Boiler"),
+        ("{}", "The boiler service is in March"),
+    ],
+)
+def test_a_reply_is_parsed_where_it_can_be_or_leaves_the_rules_result(ada, llm, reply, title):
+    llm.default = reply
     memory = settled(ada, ada.write("The boiler service is in March"))
-    assert (memory["title"], memory["metadata"]["enrichment"]["mode"]) == (
-        memory["content"],
-        "rules",
-    )
+    assert memory["title"] == title
+    assert memory["metadata"]["enrichment"]["mode"] == ("rules" if reply == "{}" else "llm")
+    assert ada.search("boiler") == [memory["content"]]
+
+
+def test_an_llm_that_only_says_delete_removes_neither_side(ada, llm):
+    llm.on(COMPARING, {"verdicts": [{"pair": 0, "kind": "delete"}]})
+    old, new = ada.write("I enjoy cycling"), ada.write("I can't stand cycling now")
+    settled(ada, new)
+    assert llm.asked("I enjoy cycling") and ada.read(old)["conflicts_with"] == [new["id"]]
+    assert set(ada.search("cycling")) == {old["content"], new["content"]}
+
+
+def test_no_prompt_link_or_finding_holds_two_namespaces(ada, llm):
+    bo = type(ada)(ada.server, ada.namespace + "-2")
+    owners = {"beagle": ada, "collie": bo}
+    for breed, owner in owners.items():
+        for what in ("is a {}", "is a young {}", "is no longer a {} puppy"):
+            settled(owner, owner.write("My dog Rex " + what.format(breed)))
+    for breed, owner in owners.items():
+        for focus in ("contradictions", "patterns"):
+            owner.insights(focus)
+        ada.server.call("POST", "/reflect", json={"wait_seconds": 120}, headers=owner.headers)
+        known = str([owner.entity("Rex"), owner.call("GET", "/memories", scope="agent")])
+        assert [each for each in owners if each in known] == [breed]
+    assert {tuple(each for each in owners if each in r.text) for r in llm.requests} - {()} == {
+        ("beagle",),
+        ("collie",),
+    }
 
 
 def test_pairs_are_judged_once_within_an_audience_and_nothing_is_hidden(ada, llm):

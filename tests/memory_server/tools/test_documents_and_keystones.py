@@ -41,6 +41,18 @@ def test_a_query_compares_values_exactly_and_orders_numbers_as_numbers(ada):
     assert query(where={"length": "9"}) == []
 
 
+def test_search_needs_one_word_in_any_script(ada):
+    summaries = {
+        "牙医": "周六带外婆去看牙医",
+        "出張": "来週は金沢へ出張します",
+        "Zdenka": "Ask Zdenka about invoices",
+        "when is that annual boiler inspection due?": "The boiler service is in March",
+    }
+    for number, (query, summary) in enumerate(summaries.items()):
+        ada.tool("doc", op="write", collection="c", doc_id=str(number), data={"summary": summary})
+        assert ada.tool("doc", op="search", query=query)["results"][0]["doc_id"] == str(number)
+
+
 def test_search_follows_the_present_summary(ada):
     assert not put(ada, "auk", length=4)["indexed"]
     put(ada, "tern", summary="A trawler that catches herring")

@@ -167,6 +167,23 @@ def test_linked_memories_that_were_asked_for_come_however_many_direct_hits_there
     assert linked not in ada.recall("Project Lantern", graph_max_hops=0)
 
 
+def test_the_graph_fills_no_place_for_a_prompt_that_nothing_bears_on(ada):
+    notes = [{"content": f"Bed {n} at Kew Gardens needs mulch from Ines Duarte"} for n in range(40)]
+    ada.tool("write", items=notes)
+    for prompt in ("thanks", "explain TCP slow start"):
+        assert ada.recall(prompt) == ada.recall(prompt, graph_max_hops=3) == []
+
+
+def test_the_later_of_two_facts_comes_first_and_valid_at_gives_the_earlier(ada):
+    tartu = ada.write("I live in Tartu", ts_valid_start="2026-01-10")
+    porto = ada.write("I moved to Porto", ts_valid_start="2026-06-10")
+    eventually(lambda: ada.read(tartu).get("conflicts_with"))
+    found = ada.tool("recall", query="Where does the user live?")["results"]
+    dated = [(each["id"], each["ts_valid_start"][:7]) for each in found]
+    assert dated == [(porto, "2026-06"), (tartu, "2026-01")]
+    assert ada.recall("Where does the user live?", valid_at="2026-03-01") == [tartu]
+
+
 def test_a_query_is_words_and_never_syntax(ada):
     memory = ada.write("The boiler service is in March")
     for query in ('"boiler', "-boiler", "(boiler]", "NOT boiler", "boiler*"):

@@ -84,7 +84,10 @@ def test_secrets_are_kept_nowhere(server, ada):
     second = ada.write("Deploys need a token")
     link = {"memory_id": first, "target_id": second, "kind": "extends", "evidence": secret}
     ada.tool("manage", op="link", **link)
-    assert server.files_holding(secret) == []
+    token, commit = "q7Rw2ZkP9x" * 4, "3f786850e387550fdab836ed7e6dc881de23001b"
+    shell = ada.write(f"export DEMO_API_TOKEN={token}\nThe fix is in commit {commit}")
+    assert commit in ada.read(shell)["content"]
+    assert server.files_holding(secret) == server.files_holding(token) == []
 
 
 def test_an_update_changes_only_what_is_given_and_keeps_history(ada):
@@ -96,6 +99,24 @@ def test_an_update_changes_only_what_is_given_and_keeps_history(ada):
     history = ada.tool("manage", op="lineage", memory_id=memory)["history"]
     assert "The wheel is in the north room" in [each["before"].get("content") for each in history]
     assert ada.refused("manage", op="update", memory_id=memory) == "INVALID_ARGUMENTS"
+
+
+@pytest.mark.parametrize("trust", [1, 3])
+def test_another_agent_sees_and_changes_nothing_of_a_private_note(server, tenant, ada, trust):
+    text = "Dana Ruiz has a salary of 91,000"
+    memory = ada.write(text, visibility="scope_agent")
+    before, bo = ada.read(memory), tenant.agent("bo", "ops", trust)
+    assert bo.recall("salary", agent_id="ada") == bo.recall("Dana Ruiz", graph_max_hops=2) == []
+    assert bo.listed(scope="fleet") == bo.rest("GET", "/memories")["items"] == []
+    assert server.found("salary", headers=bo.headers) == server.contents(bo.headers) == []
+    assert bo.status("GET", "/entities/Dana Ruiz") == 404
+    for op in ("read", "lineage", "update", "transition", "delete"):
+        assert bo.refused("manage", op=op, memory_id=memory, status="archived") == "NOT_FOUND"
+    bo.attempt("manage", op="bulk_delete", memory_ids=[memory])
+    assert bo.status("DELETE", f"/memories/{memory}") == 404
+    assert bo.request("DELETE", f"/memories/{memory}").status_code == 404
+    assert ada.read(memory) | {"_latency_ms": 0} == before | {"_latency_ms": 0}
+    assert ada.recall("salary") == [memory]
 
 
 def test_what_a_memory_said_while_private_stays_with_its_author(tenant, ada):

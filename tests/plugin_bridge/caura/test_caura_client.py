@@ -26,6 +26,8 @@ def test_it_writes_searches_and_recalls(connect):
     found = caura.search("when is the catalogue printed?", diagnostic=True, top_k=500)
     assert [each.id for each in found] == [written.id] and 0 < found[0].similarity <= 1
     assert found.diagnostic and found.warnings
+    assert caura.search("catalogue", caller_agent_id="clerk").recall_tracked
+    assert connect().search("catalogue").recall_tracked is False
     assert caura.search("catalogue", memory_type_filter="episode") == []
     brief = caura.recall("when is the catalogue printed?")
     assert "4 April" in brief.summary and brief.supporting_memories[0].id == written.id
