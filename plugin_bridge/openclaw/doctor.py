@@ -12,7 +12,7 @@ from memory_server.errors import MemdockError
 from memory_server.ledger.tables.fleet import nodes
 from plugin_bridge.openclaw.bundle import PLUGIN_ID, is_current
 from plugin_bridge.openclaw.host_config import ENTRY, OpenClaw
-from plugin_bridge.openclaw.install import existing_database
+from plugin_bridge.openclaw.local_server import existing_database
 
 _REPAIR = "run `memdock setup openclaw`"
 _STUCK_SECONDS = 120
@@ -70,10 +70,8 @@ def _of_server(host: OpenClaw) -> Iterator[tuple[str, str]]:
     reports = database.read(select(nodes.c.report).where(named))
     if not reports:
         yield "gateway", "it has not reported yet; start it, or restart it"
-    elif (reports[0].report["metadata"] or {}).get("setup_status", {}).get(
-        "tools_allowed"
-    ) is False:
-        yield (
-            "tools",
-            "its tool policy hides them; run `openclaw gateway call memdock.allowlist.fix`",
-        )
+        return
+    status = (reports[0].report["metadata"] or {}).get("setup_status", {})
+    if status.get("tools_allowed") is False:
+        fix = "run `openclaw gateway call memdock.allowlist.fix`"
+        yield "tools", f"its tool policy hides them; {fix}"

@@ -72,6 +72,7 @@ class OpenClaw:
         self.home = self.state_dir / "memdock"
         self.plugin_dir = self.home / "plugin"
         self.key_file = self.home / "key"
+        self.replaced_file = self.home / "replaced.json"
 
     @cached_property
     def _written(self) -> dict[str, Any]:
@@ -102,6 +103,20 @@ class OpenClaw:
     def key(self) -> str:
         return self.key_file.read_text().strip() if self.key_file.exists() else ""
 
+    @property
+    def replaced(self) -> dict[str, Any]:
+        """The user's own values of the settings that set-up changed."""
+        return json.loads(self.replaced_file.read_text()) if self.replaced_file.exists() else {}
+
+    def remember(self, values: dict[str, Any]) -> None:
+        if values:
+            self.save(self.replaced_file, json.dumps(self.replaced | values))
+
+    def save(self, path: Path, text: str) -> None:
+        self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path.touch(mode=0o600)
+        path.write_text(text)
+
     def shared_between_senders(self) -> list[str]:
         """The settings that let one sender's agent see what another sender said."""
         sharing = {DM_SCOPE: (None, "main"), VISIBILITY: (None,)}
@@ -119,15 +134,9 @@ class OpenClaw:
         self.run("config", "patch", "--stdin", stdin=json.dumps(patch))
 
     def run(self, *arguments: str, stdin: str = "") -> str:
-        done = self._run(*arguments, stdin=stdin)
-        if done.returncode:
-            said = (done.stderr + done.stdout).strip()[-2000:]
-            raise SetupError(f"`openclaw {' '.join(arguments)}` failed:\n{said}")
-        return done.stdout
-
-    def _run(self, *arguments: str, stdin: str = "") -> subprocess.CompletedProcess[str]:
+        named = f"`openclaw {' '.join(arguments)}`"
         try:
-            return subprocess.run(
+            done = subprocess.run(
                 [find_program(), *arguments],
                 input=stdin,
                 capture_output=True,
@@ -135,4 +144,7 @@ class OpenClaw:
                 timeout=_COMMAND_SECONDS,
             )
         except subprocess.TimeoutExpired:
-            raise SetupError(f"`openclaw {' '.join(arguments)}` did not finish") from None
+            raise SetupError(f"{named} did not finish") from None
+        if done.returncode:
+            raise SetupError(f"{named} failed:\n{(done.stderr + done.stdout).strip()[-2000:]}")
+        return done.stdout

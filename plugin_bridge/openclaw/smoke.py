@@ -24,7 +24,9 @@ def smoke_test(host: OpenClaw) -> None:
         said = [each["message"] for each in loaded.get("diagnostics", ())]
         why = "; ".join(said) or loaded["plugin"].get("error") or "run `memdock doctor`"
         raise SetupError(f"OpenClaw does not run the plugin's hooks: {why}")
-    _round_trip(_start_server(host.options), host.key)
+    url, key = _start_server(host.options), {"X-API-Key": host.key}
+    with httpx2.Client(base_url=url, headers=key, timeout=60, trust_env=False) as client:
+        _round_trip(client)
 
 
 def _start_server(options: Options) -> str:
@@ -44,18 +46,12 @@ def _start_server(options: Options) -> str:
     return started.stdout.strip()
 
 
-def _round_trip(url: str, key: str) -> None:
+def _round_trip(client: httpx2.Client) -> None:
+    url = client.base_url
+
     def call(method: str, path: str, **options: Any) -> Any:
         try:
-            headers = {"X-API-Key": key}
-            response = httpx2.request(
-                method,
-                url.rstrip("/") + path,
-                headers=headers,
-                timeout=60,
-                trust_env=False,
-                **options,
-            )
+            response = client.request(method, path, **options)
         except httpx2.HTTPError as error:
             raise SetupError(f"The server at {url} did not answer: {error}") from None
         if not response.is_success:
