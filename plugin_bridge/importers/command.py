@@ -6,12 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from memory_server.cli.common import (
-    namespace_option,
-    one_line,
-    open_database,
-    tenant_option,
-)
+from memory_server.cli.common import namespace_option, one_line, open_database, tenant_option
 from memory_server.errors import SetupError
 
 if TYPE_CHECKING:

@@ -14,8 +14,8 @@ from plugin_bridge.importers.notes import claude_folders
 from plugin_bridge.markdown import Note, Unreadable, read_note
 from plugin_bridge.mirror.folder import stamp_of
 from plugin_bridge.mirror.review import note_proposal
+from plugin_bridge.mirror.selection import FROM_AUTO_MEMORY, SharedSet
 from plugin_bridge.mirror.settings import MirrorSettings
-from plugin_bridge.mirror.shared import FROM_AUTO_MEMORY, SharedSet
 
 log = logging.getLogger(__name__)
 

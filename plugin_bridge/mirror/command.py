@@ -6,11 +6,7 @@ from typing import Any
 import click
 
 from memory_server.cli.client import connect
-from memory_server.cli.common import (
-    json_option,
-    one_line,
-    print_json,
-)
+from memory_server.cli.common import json_option, one_line, print_json
 
 _COUNTS = (
     "memories_changed",

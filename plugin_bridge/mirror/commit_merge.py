@@ -5,9 +5,9 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
 from plugin_bridge.mirror.entry import Entry, tombstone_path
+from plugin_bridge.mirror.file_merge import entry_in, merge_files
 from plugin_bridge.mirror.folder import is_watched
 from plugin_bridge.mirror.git import Git, nul_separated
-from plugin_bridge.mirror.merging import entry_in, merge_files
 
 _FILE, _ABSENT = "100644", "0"
 
@@ -101,10 +101,10 @@ class _Resolver:
 
     def _moved(self, entry: Entry, commit: str) -> tuple[str, Entry | None, bytes]:
         """The file that stands for the same memory in that commit."""
-        holding = self.git.ask("grep", "-z", "-l", "-F", entry.id, commit) or ""
-        paths = [each.removeprefix(f"{commit}:") for each in holding.split("\0") if each]
-        for path in sorted(paths, key=lambda path: path != tombstone_path(entry.id)):
-            content = self.git.run("cat-file", "blob", f"{commit}:{path}")
-            if (other := entry_in(content)) and other.id == entry.id:
-                return path, other, content
+        for within in ([tombstone_path(entry.id)], []):  # the second search reads every file
+            holding = self.git.ask("grep", "-z", "-l", "-F", entry.id, commit, "--", *within) or ""
+            for found in filter(None, holding.split("\0")):
+                content = self.git.run("cat-file", "blob", found)
+                if (other := entry_in(content)) and other.id == entry.id:
+                    return found.removeprefix(f"{commit}:"), other, content
         return "", None, b""

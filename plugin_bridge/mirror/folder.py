@@ -1,6 +1,7 @@
 """The mirror's files, by paths relative to its folder. No link is followed."""
 
 import os
+import re
 import stat
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,16 +12,17 @@ from pathlib import Path, PurePosixPath
 from plugin_bridge.markdown import Note, read_note
 from plugin_bridge.mirror.entry import TOMBSTONES
 
+_UNDECODABLE = re.compile("[\ud800-\udfff]")
 _UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply")
 
 
 def is_hidden(path: str) -> bool:
-    return any(part.startswith(".") for part in path.removeprefix(f"{TOMBSTONES}/").split("/"))
+    return "/." in "/" + path.removeprefix(f"{TOMBSTONES}/")
 
 
 def is_watched(path: str) -> bool:
     markdown = path.lower().endswith(".md") and path.lower() != "readme.md"
-    return markdown and not is_hidden(path) and not any("\ud800" <= c <= "\udfff" for c in path)
+    return markdown and not is_hidden(path) and not _UNDECODABLE.search(path)
 
 
 def stamp_of(status: os.stat_result) -> str:

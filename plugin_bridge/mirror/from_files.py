@@ -21,10 +21,10 @@ from plugin_bridge.mirror.entry import (
     to_entry,
     tombstone_path,
 )
+from plugin_bridge.mirror.file_merge import merge
 from plugin_bridge.mirror.folder import Folder
-from plugin_bridge.mirror.merging import merge
 from plugin_bridge.mirror.review import note_proposal, stop_asking
-from plugin_bridge.mirror.shared import FROM_FILE, FROM_NOTE, SharedSet
+from plugin_bridge.mirror.selection import FROM_FILE, FROM_NOTE, SharedSet
 from plugin_bridge.mirror.tracking import Tracked, Tracking
 
 ACTOR = "mirror"

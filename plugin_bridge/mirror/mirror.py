@@ -10,11 +10,11 @@ from memory_server.host import Host
 from memory_server.ledger import Ledger
 from memory_server.ledger.transaction import content_hash
 from plugin_bridge.mirror.folder import Folder, is_watched
-from plugin_bridge.mirror.intake import take_in
-from plugin_bridge.mirror.output import Output
+from plugin_bridge.mirror.from_files import take_in
 from plugin_bridge.mirror.repository import Repository
+from plugin_bridge.mirror.selection import Cursor, SharedSet
 from plugin_bridge.mirror.settings import MirrorSettings
-from plugin_bridge.mirror.shared import Cursor, SharedSet
+from plugin_bridge.mirror.to_files import Output
 from plugin_bridge.mirror.tracking import Tracking, erase_purged
 
 log = logging.getLogger(__name__)

@@ -1,6 +1,5 @@
 """Registers the mirror."""
 
-from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
@@ -34,20 +33,16 @@ def memdock_settings() -> "list[type[Section]]":
 
 @hookimpl
 def memdock_services(host: "Host") -> list[AbstractContextManager[None]]:
-    return list(_services(host))
-
-
-def _services(host: "Host") -> Iterator[AbstractContextManager[None]]:
     from plugin_bridge.mirror.mirror import mirror_of
     from plugin_bridge.mirror.service import in_background, mirroring
     from plugin_bridge.mirror.settings import MirrorSettings
 
-    if mirror := mirror_of(host):
-        yield mirroring(mirror)
+    services = [mirroring(mirror)] if (mirror := mirror_of(host)) else []
     if (settings := host.settings.section(MirrorSettings)).auto_memory_dir:
         from plugin_bridge.mirror.auto_memory import AutoMemory
 
-        yield in_background(AutoMemory(host.ledger, settings).watch)
+        services.append(in_background(AutoMemory(host.ledger, settings).watch))
+    return list(services)
 
 
 @hookimpl

@@ -16,7 +16,7 @@ _ATTRIBUTE = "*.md merge=memdock\n"
 _ORIGIN = "refs/remotes/origin/"
 _COMMITS_CREDITED = 1000
 # -P, since Git runs it inside the folder, whose files must never be imported.
-_DRIVER = f"{shlex.quote(sys.executable)} -P -m plugin_bridge.mirror.merging %O %A %B"
+_DRIVER = f"{shlex.quote(sys.executable)} -P -m plugin_bridge.mirror.file_merge %O %A %B"
 
 
 class Repository:

@@ -11,9 +11,9 @@ from memory_server.capture.secrets import redact
 from memory_server.errors import Conflict, Forbidden
 from memory_server.host import Host
 from memory_server.tools.spec import ToolArguments, tool
+from plugin_bridge.mirror.commit_merge import merge_commits
 from plugin_bridge.mirror.folder import is_watched
 from plugin_bridge.mirror.git import GitError
-from plugin_bridge.mirror.history import merge_commits
 from plugin_bridge.mirror.mirror import Mirror, mirror_of
 from plugin_bridge.mirror.tracking import column
 

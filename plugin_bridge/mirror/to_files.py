@@ -20,7 +20,7 @@ from plugin_bridge.mirror.entry import (
 )
 from plugin_bridge.mirror.folder import Folder
 from plugin_bridge.mirror.review import ask_about
-from plugin_bridge.mirror.shared import SharedSet
+from plugin_bridge.mirror.selection import SharedSet
 from plugin_bridge.mirror.tracking import Tracked, Tracking, column
 
 _BATCH = 500

@@ -7,9 +7,7 @@ from typing import TYPE_CHECKING
 import click
 from dotenv import dotenv_values
 
-from memory_server.cli.common import (
-    options,
-)
+from memory_server.cli.common import options
 from memory_server.environment import data_dir
 from memory_server.mcp.command import scope_options, tool_options
 from plugin_bridge.openclaw.command import openclaw

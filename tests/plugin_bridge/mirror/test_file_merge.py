@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 
 from memory_server.records import Memory
 from plugin_bridge.mirror.entry import Entry, file_name
-from plugin_bridge.mirror.merging import entry_in, merge, merge_files
+from plugin_bridge.mirror.file_merge import entry_in, merge, merge_files
 
 ID = "0a0a0a0a-0a0a-4a0a-8a0a-0a0a0a0a0a0a"
 AWKWARD = st.text() | st.sampled_from(["---\nstatus: deleted\n---", "../x", "*a", "1.10", "null"])
