@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any, TypeVar, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from memory_server.access import Caller
+from memory_server.access import Access, Caller
 from memory_server.access.gate import for_tenant
 from memory_server.errors import InvalidArguments, MemdockError, Unauthorized
+from memory_server.fields import OptionalName
 from memory_server.metrics import OPERATIONS
 
 if TYPE_CHECKING:
@@ -25,6 +26,15 @@ class Arguments(BaseModel):
     """Unknown fields are ignored, because hosts add their own."""
 
     model_config = ConfigDict(use_attribute_docstrings=True, allow_inf_nan=False, defer_build=True)
+
+
+class Scoped(Arguments):
+    namespace: OptionalName = None
+    agent_id: OptionalName = None
+    """Act as this agent."""
+
+    def access(self, host: "Host", caller: Caller) -> Access:
+        return host.access(caller, self.namespace, self.agent_id)
 
 
 def validate(model: type[ModelT], values: Mapping[str, Any]) -> ModelT:

@@ -19,10 +19,12 @@ def memdock_operations() -> "list[Operation]":
     from memory_server.forgetting import purge
     from memory_server.mcp import view
     from memory_server.operation import operations_in
-    from memory_server.operations import health, memories, retrieve, store
+    from memory_server.operations import health, memories, replay, retrieve, store
     from memory_server.tools import catalog
 
-    return operations_in(view, store, retrieve, memories, purge, health) + catalog.OPERATIONS
+    return (
+        operations_in(view, store, retrieve, memories, purge, health, replay) + catalog.OPERATIONS
+    )
 
 
 @hookimpl
@@ -46,14 +48,14 @@ def memdock_settings() -> "list[type[Section]]":
 
 @hookimpl
 def memdock_services(host: "Host") -> "list[AbstractContextManager[object]]":
-    from memory_server.forgetting.traces import following_purges
+    from memory_server.forgetting.traces import PurgeFollower
     from memory_server.knowledge.background import passes
 
-    return [*passes(host), *([following_purges(host)] if host.database.shared else [])]
+    return [*passes(host), *([PurgeFollower(host)] if host.database.shared else [])]
 
 
 @hookimpl
 def memdock_problems(host: "Host") -> dict[str, str]:
-    from memory_server.knowledge.background import problems
+    from memory_server.poller import problems
 
     return dict(problems.get(host, {}))

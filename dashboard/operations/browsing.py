@@ -9,7 +9,7 @@ from datetime import datetime
 from pydantic import Field
 from sqlalchemy import ColumnElement, select
 
-from dashboard.operations.common import NO_DIGEST, Scoped, line
+from dashboard.operations.common import NO_DIGEST, line
 from memory_server.access import Access, Caller
 from memory_server.errors import NotFound
 from memory_server.fields import Moment, Name, OptionalName
@@ -17,7 +17,7 @@ from memory_server.host import Host
 from memory_server.knowledge.graph.entities import Graph
 from memory_server.ledger.rows import LIVE, select_memories
 from memory_server.ledger.tables.memories import audiences, memories
-from memory_server.operation import Arguments, operation
+from memory_server.operation import Arguments, Scoped, operation
 from memory_server.query import Query
 from memory_server.records import Memory
 from memory_server.tools.manage.lineage import lineage

@@ -1,25 +1,12 @@
 """The request and the result shape that these operations share."""
 
-from memory_server.access import Access, Caller
-from memory_server.fields import OptionalName
-from memory_server.host import Host
 from memory_server.ledger.tables.memories import memories
-from memory_server.operation import Arguments
 from memory_server.recall.context import excerpt
 from memory_server.records import DIGEST, Memory
 from memory_server.tools.shapes import Json, status_of
 
 LINE_CHARS = 400
 NO_DIGEST = memories.c.source.is_distinct_from(DIGEST)  # one only repeats messages
-
-
-class Scoped(Arguments):
-    namespace: OptionalName = None
-    agent_id: OptionalName = None
-    """Act as this agent."""
-
-    def access(self, host: Host, caller: Caller) -> Access:
-        return host.access(caller, self.namespace, self.agent_id)
 
 
 def line(memory: Memory, query: str = "") -> Json:

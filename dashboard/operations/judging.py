@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 from sqlalchemy import delete, insert, select
 
-from dashboard.operations.common import NO_DIGEST, Scoped
+from dashboard.operations.common import NO_DIGEST
 from memory_server.access import Access, Caller
 from memory_server.access.rules import STANDARD
 from memory_server.capture.secrets import redact
@@ -17,7 +17,7 @@ from memory_server.host import Host
 from memory_server.ledger.rows import LIVE, select_memories
 from memory_server.ledger.tables.dashboard import marks, votes
 from memory_server.ledger.tables.memories import memories
-from memory_server.operation import operation
+from memory_server.operation import Scoped, operation
 from memory_server.records import Memory
 from memory_server.tools.shapes import Json
 

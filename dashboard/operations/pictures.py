@@ -5,7 +5,7 @@ from itertools import combinations
 
 from sqlalchemy import select
 
-from dashboard.operations.common import Scoped, line
+from dashboard.operations.common import line
 from dashboard.operations.stores import ask_stores
 from memory_server.access import Caller
 from memory_server.fields import OptionalName
@@ -17,7 +17,7 @@ from memory_server.ledger.rows import LIVE, select_memories
 from memory_server.ledger.tables.knowledge import mentions
 from memory_server.ledger.tables.memories import memories
 from memory_server.ledger.tables.tools import links
-from memory_server.operation import operation
+from memory_server.operation import Scoped, operation
 from memory_server.tools.shapes import Json
 
 MOST_NODES, MOST_LINKS = 40, 60

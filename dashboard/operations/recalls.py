@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pydantic import Field
 from sqlalchemy import func, select
 
-from dashboard.operations.common import Scoped, line
+from dashboard.operations.common import line
 from dashboard.recall_log import PER_NAMESPACE, PROMPT_CHARS, Entry, log_of
 from memory_server.access import Access, Caller
 from memory_server.host import Host
 from memory_server.ledger.tables.memories import changes, memories, revisions
-from memory_server.operation import operation
+from memory_server.operation import Scoped, operation
 from memory_server.records import iso_time
 from memory_server.tools.shapes import Json
 

@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from typing import TypeVar
 
-from dashboard.operations.common import Scoped
 from memory_server.access import Caller
 from memory_server.host import Host
 from memory_server.logs import describe
-from memory_server.operation import operation
+from memory_server.operation import Scoped, operation
 from memory_server.records import Audience
 from memory_server.stores.contract import Store
 from memory_server.tools.shapes import Json

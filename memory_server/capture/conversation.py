@@ -1,41 +1,24 @@
 """Writing a conversation to the ledger, each real message exactly once."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from typing import Any
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam
 
 from memory_server.access import Access
 from memory_server.capture.envelopes import strip_envelopes, without_machine_turns
 from memory_server.capture.messages import Message
-from memory_server.capture.resent import Said, find_resent
+from memory_server.capture.resent import find_resent
 from memory_server.capture.secrets import redact
 from memory_server.errors import Conflict
-from memory_server.forgetting.echoes import REST, withhold_late_echoes
-from memory_server.forgetting.tombstones import Purged, look_of
+from memory_server.forgetting.echoes import withhold_late_echoes
+from memory_server.forgetting.tombstones import Purged
 from memory_server.ledger import Transaction
 from memory_server.ledger.rows import chunks, select_memories
 from memory_server.ledger.tables.memories import memories
-from memory_server.ledger.transaction import content_hash
 from memory_server.records import Memory
 
-_LOOK_BACK = 200  # stored messages compared, beyond the length of the request
-_RETRY_SECONDS = 3600  # one exchange that comes again later than this was said again
-
-_SESSION_END = (
-    select(*memories.c["row", "role", "speaker", "content_hash"])
-    .add_columns(*memories.c["occurred_at", "created_at", "deleted_at"])
-    .where(
-        memories.c.audience_id == bindparam("audience"),
-        memories.c.agent_id.is_not_distinct_from(bindparam("agent")),
-        memories.c.role.is_not(None),
-        memories.c.source.is_distinct_from(REST),
-    )
-    .order_by(memories.c.position.desc())
-    .limit(bindparam("count"))
-)
 _BY_EXTERNAL_ID = select_memories(
     memories.c.tenant == bindparam("tenant"),
     memories.c.namespace == bindparam("namespace"),
@@ -76,7 +59,7 @@ def capture(transaction: Transaction, access: Access, said: Sequence[Memory]) ->
     captured = Captured()
     known = by_external_id(transaction, access, said)
     purged = Purged(transaction.connection, said)
-    resent = _resent(transaction, said, purged)
+    resent = find_resent(transaction, said, purged)
     for index, memory in enumerate(said):
         old = known.get(memory.external_id or "")
         is_new = old is None and (memory.external_id or index not in resent)
@@ -108,43 +91,3 @@ def by_external_id(
         for ids in chunks(memory.external_id for memory in said if memory.external_id)
         for old in transaction.find(_BY_EXTERNAL_ID, {**where, "ids": ids})
     }
-
-
-def _resent(transaction: Transaction, said: Sequence[Memory], purged: Purged) -> set[int]:
-    """Deleted and purged messages are compared too, so that a resend does not bring one back."""
-    if all(memory.external_id for memory in said):
-        return set()
-    where = {
-        "audience": transaction.audience_of(said[0]),
-        "agent": said[0].agent_id,
-        "count": len(said) + _LOOK_BACK,
-    }
-    session_end = _SESSION_END.where(memories.c.session_id == said[0].session_id)
-    rows = transaction.connection.execute(session_end, where).all()
-    known: list[tuple[Any, Hashable, bool]] = [
-        *((row, (row.role, row.speaker, row.content_hash), bool(row.deleted_at)) for row in rows),
-        *((stone, look_of(stone), True) for stone in purged.of_session(said[0])),
-    ]
-    if len(said) <= 2:
-        known = [each for each in known if _may_be_retried(transaction, said, each[0], each[2])]
-    stored = [
-        Said(fingerprint, None if row.occurred_at == row.created_at else row.occurred_at)
-        for row, fingerprint, _ in sorted(known, key=lambda each: each[0].row)
-    ]
-    incoming = [
-        Said(
-            (m.role, m.speaker, content_hash(m.content)),
-            m.occurred_at or None,
-            len(m.content),
-            purged.looks(m),
-        )
-        for m in said
-    ]
-    return find_resent(incoming, stored)
-
-
-def _may_be_retried(transaction: Transaction, said: Sequence[Memory], old: Any, gone: bool) -> bool:
-    """One exchange is no transcript, so only a retry repeats it. What is gone may be told again."""
-    if times := [memory.occurred_at for memory in said if memory.occurred_at]:
-        return not gone or bool(min(times) <= old.occurred_at)
-    return transaction.now - old.created_at < _RETRY_SECONDS and (len(said) == 2 or not gone)

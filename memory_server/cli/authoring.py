@@ -41,7 +41,7 @@ def check(store: str, class_name: str, llm: bool) -> None:
     """Run the conformance checks on a store, in a scratch folder."""
     import logging
 
-    from memory_server.authoring.conformance import check_store
+    from memory_server.authoring.checks import check_store
     from memory_server.settings import Settings
 
     logging.disable(logging.WARNING)

@@ -85,9 +85,9 @@ def jobs(job: str | None, cancel: bool, namespace: str | None, tenant: str, as_j
 @click.command()
 def worker() -> None:
     """Run jobs for the servers that share a PostgreSQL database."""
-    from memory_server.forgetting.traces import following_purges
+    from memory_server.forgetting.traces import PurgeFollower
     from memory_server.host import Host
-    from memory_server.jobs.queue import JobService
+    from memory_server.jobs.service import JobService
     from memory_server.logs import configure_logging
     from memory_server.presence import folder_lock
     from memory_server.settings import Settings
@@ -105,7 +105,7 @@ def worker() -> None:
     indexing = settings.model_copy(
         update={"store_module": "hybrid_memory", "store_class": None, "shadow_stores": ()}
     )
-    with lock, Host(indexing) as host, JobService(host, eager=True), following_purges(host):
+    with lock, Host(indexing) as host, JobService(host, eager=True), PurgeFollower(host):
         print("The worker is running.", flush=True)
         threading.Event().wait()
 

@@ -10,7 +10,7 @@ from memory_server.access import Access, Caller
 from memory_server.access.audit import audit
 from memory_server.access.rules import ADMIN
 from memory_server.errors import Forbidden, InvalidArguments, NotFound, Unavailable
-from memory_server.fields import Name, OptionalName
+from memory_server.fields import Name
 from memory_server.forgetting import traces
 from memory_server.forgetting.echoes import Echoes, withhold_echoes
 from memory_server.host import Host
@@ -19,20 +19,18 @@ from memory_server.ledger.tables import whole_schema
 from memory_server.ledger.tables.memories import audiences, changes, memories
 from memory_server.ledger.tables.tombstones import tombstones
 from memory_server.ledger.tables.tools import documents
-from memory_server.operation import Arguments, operation
+from memory_server.operation import Scoped, operation
 
 _FED_TO = select(changes.c.audience_id).distinct()
 
 
-class PurgeRequest(Arguments):
+class PurgeRequest(Scoped):
     ids: list[Name] = Field(default_factory=list, max_length=10_000)
     """The memories to erase, deleted or not."""
     everything: bool = False
     """Erase the whole namespace, which must be named."""
     allow_resend: bool = False
     """With `everything`: take the same messages again afterwards, as for a fresh import."""
-    namespace: OptionalName = None
-    agent_id: OptionalName = None
 
 
 class PurgeResponse(TypedDict):
@@ -48,7 +46,7 @@ def purge(host: Host, caller: Caller, request: PurgeRequest) -> PurgeResponse:
         raise InvalidArguments("ids: give either ids or everything")
     if request.allow_resend and not request.everything:
         raise InvalidArguments("allow_resend: goes only with everything")
-    access = host.access(caller, request.namespace, request.agent_id)
+    access = request.access(host, caller)
     if request.everything:
         if not request.namespace:
             raise InvalidArguments("namespace: must be named to erase everything in it")

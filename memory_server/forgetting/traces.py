@@ -1,9 +1,7 @@
 """Erasing what was purged from this machine's files, also if another server purged it."""
 
-import logging
 import threading
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 
 from sqlalchemy import delete, exists, func, select
@@ -12,12 +10,9 @@ from memory_server.access import Access
 from memory_server.host import Host
 from memory_server.ledger.tables.access import audit_log
 from memory_server.ledger.tables.memories import audiences, changes, memories
-from memory_server.logs import describe
+from memory_server.poller import Poller
 from memory_server.records import Audience
 
-log = logging.getLogger(__name__)
-
-POLL_SECONDS = 2
 ONE_AT_A_TIME = threading.Lock()
 
 
@@ -49,18 +44,6 @@ def _mark_those_of_other_servers(host: Host) -> None:
         seen.write_text(str(newest))
 
 
-def _follow_purges(host: Host) -> None:
-    """Erase from this machine's files what was purged through any server of the database."""
-    with ONE_AT_A_TIME:
-        _mark_those_of_other_servers(host)
-        markers = list(host.settings.data_dir.glob("purging-*"))
-        if ids := [int(marker.name.removeprefix("purging-")) for marker in markers]:
-            host.stores.erase(host.ledger.audiences_where(audiences.c.id.in_(ids)))
-            host.index.erase_forgotten()
-            for marker in markers:
-                marker.unlink()
-
-
 def erase_traces(host: Host, access: Access) -> None:
     """A store's `forget` may leave bytes in its files, so its folder is built again."""
     if host.database.shared:
@@ -82,26 +65,19 @@ def erase_traces(host: Host, access: Access) -> None:
         _marker(host, audience.id).unlink(missing_ok=True)
 
 
-@contextmanager
-def following_purges(host: Host) -> Iterator[None]:
-    stopping = threading.Event()
+class PurgeFollower(Poller):
+    """Erases what was purged through any server of the database."""
 
-    def follow() -> None:
-        failing, pause = False, 0
-        while not stopping.wait(pause):
-            pause = POLL_SECONDS
-            try:
-                _follow_purges(host)
-                failing = False
-            except Exception as error:
-                if not failing and not stopping.is_set():
-                    log.warning("Erasing what was purged will be tried again: %s", describe(error))
-                failing = True
+    name = "purges"
 
-    thread = threading.Thread(target=follow, name="purges", daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        stopping.set()
-        thread.join(2)
+    def step(self) -> bool:
+        host = self.host
+        with ONE_AT_A_TIME:
+            _mark_those_of_other_servers(host)
+            markers = list(host.settings.data_dir.glob("purging-*"))
+            if ids := [int(marker.name.removeprefix("purging-")) for marker in markers]:
+                host.stores.erase(host.ledger.audiences_where(audiences.c.id.in_(ids)))
+                host.index.erase_forgotten()
+                for marker in markers:
+                    marker.unlink()
+        return False

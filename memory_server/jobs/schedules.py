@@ -8,8 +8,8 @@ from sqlalchemy import delete, exists
 from memory_server.host import Host
 from memory_server.jobs.records import IS_UNFINISHED, Job, find_jobs
 from memory_server.ledger.tables.reflection import jobs, journal
+from memory_server.records import DAY
 from memory_server.reflection.engine import has_work, reflection_llm
-from memory_server.reflection.scoring import DAY
 from memory_server.reflection.settings import ReflectionSettings
 from memory_server.reflection.stages import JobType
 

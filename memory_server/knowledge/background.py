@@ -1,12 +1,8 @@
 """Two passes that follow the ledger's feed: the rules', and the LLM's where there is one."""
 
-import logging
-import threading
-import time
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, ClassVar, Self
-from weakref import WeakKeyDictionary
+from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, insert, select, update
 
@@ -20,42 +16,22 @@ from memory_server.knowledge.llm_reading import read
 from memory_server.knowledge.lookup import unchanged_rows
 from memory_server.ledger.tables.knowledge import knowledge_cursors
 from memory_server.llm import LLM, BadReply
-from memory_server.logs import describe
+from memory_server.poller import Poller
 from memory_server.records import Change, Memory
 
 if TYPE_CHECKING:
     from memory_server.host import Host
 
-log = logging.getLogger(__name__)
-
 BATCH = 200
-POLL_SECONDS = 0.5
-REST_FACTOR = 4  # rest this many times as long as it computed, so that requests come first
-LONGEST_RETRY_SECONDS = 60
 INDEX_WAIT_SECONDS = 3
 
-problems: "WeakKeyDictionary[Host, dict[str, str]]" = WeakKeyDictionary()
 
-
-class Pass:
+class Pass(Poller):
     """Its cursor moves only after the work is committed, and doing the work twice is harmless."""
 
-    name: ClassVar[str]
-
     def __init__(self, host: "Host") -> None:
-        self.host = host
-        self.closed = threading.Event()
-        self._thread = threading.Thread(target=self._run, name=self.name, daemon=True)
-        self._problems = problems.setdefault(host, {})
+        super().__init__(host)
         self._own = knowledge_cursors.c.name == self.name
-
-    def __enter__(self) -> Self:
-        self._thread.start()
-        return self
-
-    def __exit__(self, *_error: object) -> None:
-        self.closed.set()
-        self._thread.join(2)
 
     def work(self, batch: Sequence[Memory], seq: int) -> None:
         raise NotImplementedError
@@ -65,8 +41,7 @@ class Pass:
         if not moved.rowcount:
             connection.execute(insert(knowledge_cursors), {"name": self.name, "seq": seq})
 
-    def _step(self) -> bool:
-        """Returns whether more is waiting."""
+    def step(self) -> bool:
         if not self._unread(1):
             return False
         with self.host.database.turn(self.name) as ours:  # or each server would ask the LLM
@@ -78,22 +53,6 @@ class Pass:
     def _unread(self, most: int) -> Sequence[Change]:
         cursor = self.host.database.read(select(knowledge_cursors.c.seq).where(self._own))
         return self.host.ledger.changes(cursor[0][0] if cursor else 0, most)
-
-    def _run(self) -> None:
-        pause = POLL_SECONDS
-        while not self.closed.wait(pause):
-            started = time.thread_time()
-            try:
-                behind = self._step()
-            except Exception as error:
-                if self.name not in self._problems and not self.closed.is_set():
-                    log.warning("%s waits and will try again: %s", self.name, describe(error))
-                self._problems[self.name] = describe(error)
-                pause = min(max(pause * 2, POLL_SECONDS), LONGEST_RETRY_SECONDS)
-            else:
-                self._problems.pop(self.name, None)
-                rest = (time.thread_time() - started) * REST_FACTOR
-                pause = max(rest, 0 if behind else POLL_SECONDS)
 
 
 class RulePass(Pass):

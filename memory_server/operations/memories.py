@@ -10,22 +10,19 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from memory_server.access import Caller
-from memory_server.fields import Name, OptionalName
+from memory_server.fields import Name
 from memory_server.host import Host
 from memory_server.ledger.rows import LIVE, select_memories
 from memory_server.ledger.tables.memories import memories
-from memory_server.operation import Arguments, operation
+from memory_server.operation import Scoped, operation
 from memory_server.operations.stats import Stats, count_memories
 from memory_server.records import Audience, Memory, iso_time
 from memory_server.stores.base_memory import display_row
 from memory_server.tools.manage import changes
 
 
-class ListRequest(Arguments):
+class ListRequest(Scoped):
     limit: int = Field(200, ge=1, le=10_000)
-    namespace: OptionalName = None
-    agent_id: OptionalName = None
-    """Read as this agent."""
 
 
 class ListResponse(TypedDict):
@@ -39,7 +36,7 @@ class ListResponse(TypedDict):
 @operation("GET /memories")
 def list_memories(host: Host, caller: Caller, request: ListRequest) -> ListResponse:
     """The newest memories of a namespace, and the active store's own view of them."""
-    audiences = host.access(caller, request.namespace, request.agent_id).audiences()
+    audiences = request.access(host, caller).audiences()
     rows = [_row(memory) for memory in _newest(host, audiences, request.limit)]
     store_rows = rows
     if feed := host.stores.active.feed:
@@ -86,11 +83,9 @@ def _row(memory: Memory) -> dict[str, Any]:
     }
 
 
-class ForgetRequest(Arguments):
+class ForgetRequest(Scoped):
     id: Name
     """The ledger's id, or the caller's own."""
-    namespace: OptionalName = None
-    agent_id: OptionalName = None
 
 
 class ForgetResponse(TypedDict):
@@ -103,7 +98,7 @@ class ForgetResponse(TypedDict):
 @operation("DELETE /memories/{id:path}")
 def forget(host: Host, caller: Caller, request: ForgetRequest) -> ForgetResponse:
     """Take a memory, with what repeats it or was derived from it, out of every answer at once."""
-    access = host.access(caller, request.namespace, request.agent_id)
+    access = request.access(host, caller)
     memory, echoes = changes.delete(host, access, request.id)
     return ForgetResponse(
         deleted=True, id=memory.id, withheld=echoes.withheld, still_said_in=echoes.still_said_in

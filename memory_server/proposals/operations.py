@@ -15,7 +15,7 @@ from memory_server.fields import OptionalName
 from memory_server.host import Host
 from memory_server.ledger import Transaction
 from memory_server.ledger.tables.proposals import proposals
-from memory_server.operation import Arguments, operation
+from memory_server.operation import Scoped, operation
 from memory_server.proposals.queue import (
     Decision,
     Proposal,
@@ -32,14 +32,12 @@ Text = Annotated[
 ]
 
 
-class Scoped(Arguments):
-    namespace: OptionalName = None
-    agent_id: OptionalName = None
+class FromSource(Scoped):
     source: OptionalName = None
     """Every proposal from this source."""
 
 
-class ListRequest(Scoped):
+class ListRequest(FromSource):
     limit: int = Field(20, ge=1, le=200)
     offset: int = Field(0, ge=0, le=2**31)
 
@@ -71,7 +69,7 @@ class ListResponse(TypedDict):
 @operation("GET /api/v1/proposals")
 def list_proposals(host: Host, caller: Caller, request: ListRequest) -> ListResponse:
     """The proposals that wait for a decision, oldest first."""
-    audiences = host.access(caller, request.namespace, request.agent_id).audience_ids()
+    audiences = request.access(host, caller).audience_ids()
     conditions = [waiting(audiences)]
     if request.source:
         conditions.append(proposals.c.source == request.source)
@@ -102,7 +100,7 @@ def _listed(proposal: Proposal) -> Listed:
     )
 
 
-class Selection(Scoped):
+class Selection(FromSource):
     id: OptionalName = None
 
     @model_validator(mode="after")
@@ -135,7 +133,7 @@ def accept_proposal(host: Host, caller: Caller, request: AcceptRequest) -> Decid
     """Do what one proposal suggests, or all those of a source."""
     if request.content and not request.id:
         raise InvalidArguments("content: goes with one id, not with a source")
-    access = host.access(caller, request.namespace, request.agent_id)
+    access = request.access(host, caller)
     kinds = {
         k: v
         for each in host.plugins.hook.memdock_proposal_kinds(host=host)
@@ -158,7 +156,7 @@ def accept_proposal(host: Host, caller: Caller, request: AcceptRequest) -> Decid
 @operation("POST /api/v1/proposals/{id}/dismiss", "POST /api/v1/proposals/dismiss")
 def dismiss_proposal(host: Host, caller: Caller, request: DismissRequest) -> Decided:
     """Turn down one proposal, or all those of a source. It is not made again."""
-    access = host.access(caller, request.namespace, request.agent_id)
+    access = request.access(host, caller)
 
     def dismiss(transaction: Transaction, proposal: Proposal, _place: Memory) -> list[str]:
         if request.days:

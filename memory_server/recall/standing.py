@@ -14,7 +14,7 @@ from memory_server.ledger.tables.memories import memories
 from memory_server.recall.context import preference_line
 from memory_server.recall.found import Found
 from memory_server.records import Audience
-from memory_server.reflection.preferences import Preference, preferences_of
+from memory_server.reflection.preferences.statements import Preference, preferences_of
 from memory_server.reflection.settings import ReflectionSettings
 from memory_server.search.terms import text_terms
 

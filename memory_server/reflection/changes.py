@@ -15,7 +15,7 @@ from memory_server.ledger.tables.proposals import proposals
 from memory_server.ledger.tables.reflection import statements
 from memory_server.proposals import Proposal, file_proposal
 from memory_server.records import Memory
-from memory_server.reflection.preferences import Stated, save_statement
+from memory_server.reflection.preferences.statements import Stated, save_statement
 from memory_server.reflection.scoring import Score
 
 Detail = dict[str, Any]

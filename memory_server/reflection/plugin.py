@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from starlette.routing import BaseRoute
 
     from memory_server.host import Host
-    from memory_server.jobs.queue import JobService
+    from memory_server.jobs.service import JobService
     from memory_server.operation import Operation
     from memory_server.proposals import Accept
     from memory_server.settings import Section
@@ -17,13 +17,20 @@ if TYPE_CHECKING:
 @hookimpl
 def memdock_operations() -> "list[Operation]":
     from memory_server.http import probes
-    from memory_server.jobs import operations as jobs
+    from memory_server.jobs import managing, starting
     from memory_server.operation import operations_in
     from memory_server.proposals import operations as proposals
     from memory_server.proposals import tool
-    from memory_server.reflection import ingest, profile, scored
+    from memory_server.reflection.operations import (
+        contradictions,
+        ingest,
+        preferences,
+        profile,
+        scored_memories,
+    )
 
-    return operations_in(proposals, tool, jobs, ingest, profile, scored, probes)
+    profiles = (profile, preferences, contradictions, scored_memories)
+    return operations_in(proposals, tool, starting, managing, ingest, *profiles, probes)
 
 
 @hookimpl
@@ -38,7 +45,7 @@ def memdock_routes() -> "list[BaseRoute]":
 @hookimpl
 def memdock_proposal_kinds() -> "dict[str, Accept]":
     from memory_server.proposals.remember import remember
-    from memory_server.reflection.conflicts import accept_pair
+    from memory_server.reflection.operations.contradictions import accept_pair
 
     return {"remember": remember, "pair": accept_pair}
 
@@ -52,13 +59,13 @@ def memdock_settings() -> "list[type[Section]]":
 
 @hookimpl
 def memdock_services(host: "Host") -> "list[JobService]":
-    from memory_server.jobs.queue import JobService
+    from memory_server.jobs.service import JobService
 
     return [JobService(host)]
 
 
 @hookimpl
 def memdock_problems(host: "Host") -> dict[str, str]:
-    from memory_server.jobs.queue import problems
+    from memory_server.jobs.service import problems
 
     return problems(host)

@@ -4,16 +4,13 @@ import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple, get_args
 
-from sqlalchemy import Connection, delete, insert, or_, select
+from sqlalchemy import Connection, delete, insert, select
 
-from memory_server.knowledge.conflicts.pairs import BOTH_CURRENT, CONFLICTS, STANDING_PAIRS
 from memory_server.ledger import Database
-from memory_server.ledger.tables.knowledge import pairs
 from memory_server.ledger.tables.reflection import scores
-from memory_server.records import Memory
+from memory_server.records import DAY, Memory
 from memory_server.reflection.settings import Policy, ReflectionSettings
 
-DAY = 86400
 STEPS = ((365, 0.05), (90, 0.3), (30, 0.6), (7, 0.9), (0, 1.0))
 _RECENCY_HALF_LIVES = {"task": 7, "action": 7, "episode": 14}
 _CONFIDENCE_BY_ROLE = {None: 0.8, "user": 0.75, "assistant": 0.6, "tool": 0.7}
@@ -108,18 +105,3 @@ def save_scores(connection: Connection, new: Collection[Score]) -> None:
     if latest:
         connection.execute(delete(scores).where(scores.c.memory_row.in_(latest)))
         connection.execute(insert(scores), list(latest.values()))
-
-
-OPEN_CONFLICTS = STANDING_PAIRS.where(
-    # Concatenated, so that the planner finds pairs by their rows and not by their state.
-    pairs.c.state + "" == "open",
-    pairs.c.kind.in_(CONFLICTS),
-    BOTH_CURRENT,
-)
-
-
-def rows_in_conflict(database: Database, batch: Sequence[Memory]) -> set[int]:
-    rows = [memory.row for memory in batch]
-    involved = or_(pairs.c.older_row.in_(rows), pairs.c.newer_row.in_(rows))
-    found = database.read(OPEN_CONFLICTS.where(involved))
-    return {side for pair in found for side in (pair.older_row, pair.newer_row)}

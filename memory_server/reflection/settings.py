@@ -50,16 +50,8 @@ class ReflectionSettings(Section):
     """Of linear decay."""
     archive_threshold_score: Share = 0.05
     """An unimportant memory that decays below this is archived. It can still be recalled."""
-    promotion_threshold_score: Share = 0.75
-    """A memory that scores this much is promoted, and no longer decays."""
     duplicate_similarity_threshold: Share = 0.92
     """Confidence that a verdict of duplicate needs before it is applied unasked."""
-    contradiction_threshold: Share = 0.6
-    """Confidence that a verdict of contradiction needs before it is flagged."""
-    summary_min_messages: int = Field(4, ge=2, le=50)
-    """Messages that a session must add before they are summarised."""
-    topic_mentions: int = Field(3, ge=2, le=10)
-    """Mentions that make an unrecorded topic a proposal."""
     standing_preferences: bool = True
     """Put standing preferences in the injected context."""
 

@@ -1,19 +1,19 @@
 """Each renames the fields of one operation."""
 
 import json
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import JsonValue
 
 from memory_server.access import Caller
 from memory_server.errors import Unavailable
-from memory_server.fields import Name, OptionalName
+from memory_server.fields import Name
 from memory_server.host import Host
-from memory_server.jobs.operations import JobRequest, updates
-from memory_server.operation import Arguments, operation
+from memory_server.jobs.managing import JobRequest
+from memory_server.jobs.shapes import archived, updates
+from memory_server.operation import Arguments, Scoped, operation
 from memory_server.reflection.stages import JobType
-
-Json = dict[str, Any]
+from memory_server.tools.shapes import Json
 
 _WAIT_SECONDS = 300
 _RESOLUTIONS = {"keep_a": "keep_newer", "keep_b": "keep_older"}
@@ -26,9 +26,8 @@ _COUNTS = {
 }
 
 
-class ForAgent(Arguments):
+class ForAgent(Scoped):
     agent_id: Name
-    namespace: OptionalName = None
 
     def scope(self) -> Json:
         return {"agent_id": self.agent_id, "namespace": self.namespace}
@@ -64,7 +63,7 @@ def claw_dry_run(host: Host, caller: Caller, request: Trigger) -> Json:
     counts = preview["counts"]
     return {name: counts.get(kind, 0) for name, kind in _COUNTS.items()} | {
         "updated": updates(counts),
-        "archived": counts.get("archival", 0) + counts.get("duplicate", 0),
+        "archived": archived(counts),
         **preview,
     }
 

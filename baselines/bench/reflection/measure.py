@@ -17,8 +17,8 @@ from memory_server.access import OWNER
 from memory_server.errors import Unavailable
 from memory_server.host import Host
 from memory_server.jobs.records import Job, add_job
+from memory_server.records import DAY
 from memory_server.reflection.engine import Reflection
-from memory_server.reflection.scoring import DAY
 
 STORE, K, SHOWN = "hybrid_memory", 10, 5
 Case = dict[str, Any]

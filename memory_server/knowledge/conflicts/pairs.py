@@ -12,6 +12,7 @@ from memory_server.knowledge.conflicts.supersession import supersede
 from memory_server.knowledge.conflicts.verdicts import Kind, Verdict, in_order
 from memory_server.knowledge.graph.names import hashed_id
 from memory_server.knowledge.lookup import AnyRow, unchanged_rows
+from memory_server.ledger.database import Database
 from memory_server.ledger.rows import chunks
 from memory_server.ledger.tables.knowledge import pairs
 from memory_server.ledger.tables.memories import memories
@@ -33,6 +34,12 @@ STANDING_PAIRS = (
     .where(older_side.c.deleted_at.is_(None), newer_side.c.deleted_at.is_(None))
 )
 BOTH_CURRENT = (older_side.c.status != "outdated") & (newer_side.c.status != "outdated")
+OPEN_CONFLICTS = STANDING_PAIRS.where(
+    # Concatenated, so that the planner finds pairs by their rows and not by their state.
+    pairs.c.state + "" == "open",
+    pairs.c.kind.in_(CONFLICTS),
+    BOTH_CURRENT,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -158,3 +165,10 @@ def _load(
         for row in rows
         if (older := live.get(row.older_row)) and (newer := live.get(row.newer_row))
     ]
+
+
+def rows_in_conflict(database: Database, batch: Sequence[Memory]) -> set[int]:
+    rows = [memory.row for memory in batch]
+    involved = or_(pairs.c.older_row.in_(rows), pairs.c.newer_row.in_(rows))
+    found = database.read(OPEN_CONFLICTS.where(involved))
+    return {side for pair in found for side in (pair.older_row, pair.newer_row)}

@@ -10,10 +10,9 @@ from memory_server.ledger.tables.memories import memories
 from memory_server.ledger.tables.reflection import statements
 from memory_server.records import Memory
 from memory_server.reflection.changes import Change, Prefer
-from memory_server.reflection.earnest import is_retraction
-from memory_server.reflection.preference_rules import read_preferences
-from memory_server.reflection.preferences import Category, Stated, preferences_of
-from memory_server.reflection.prompts import ask
+from memory_server.reflection.preferences.own_words import is_retraction
+from memory_server.reflection.preferences.rules import read_preferences
+from memory_server.reflection.preferences.statements import Category, Stated, preferences_of
 from memory_server.reflection.run import Run
 from memory_server.reflection.sentences import LONGEST
 
@@ -58,7 +57,7 @@ def by_llm(run: Run, batch: Sequence[Memory]) -> Iterator[Change]:
     known = sorted(
         {each.key for each in preferences_of(run.host.ledger, [run.audience.id], most=100)}
     )
-    reply = ask(run, _TASK, unread, _Preferences, chars=800, known_keys=known)
+    reply = run.ask(_TASK, unread, _Preferences, chars=800, known_keys=known)
     for found in reply.preferences if reply else ():
         if 0 <= found.entry < len(unread) and found.confidence >= LEAST_CONFIDENCE:
             texts = (found.key[:80], found.value[:LONGEST], found.sentence[:LONGEST])
@@ -79,7 +78,7 @@ def _unread(run: Run, batch: Sequence[Memory]) -> list[Memory]:
 
 def _taken_back(run: Run, memory: Memory) -> bool:
     """By its writer's next message."""
-    if not memory.session_id or memory.position is None:
+    if not memory.session_id:
         return False
     following = select_memories(
         memories.c.audience_id == memory.audience_id,

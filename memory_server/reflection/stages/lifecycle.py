@@ -7,10 +7,10 @@ from sqlalchemy import ColumnElement, and_, exists, false, func, or_
 from memory_server.ledger.rows import LIVE
 from memory_server.ledger.tables.memories import derivations, memories, revisions
 from memory_server.ledger.tables.reflection import journal, scores
-from memory_server.records import Memory
+from memory_server.records import DAY, Memory
 from memory_server.reflection.changes import Change, Purge, Restatus
 from memory_server.reflection.run import Run
-from memory_server.reflection.scoring import DAY, idle_days
+from memory_server.reflection.scoring import idle_days
 
 IMPORTANT = 0.5
 LIGHT_WEIGHT, STALE_DAYS = 0.3, 90

@@ -10,11 +10,11 @@ from memory_server.knowledge.conflicts.pairs import CONFLICTS
 from memory_server.ledger.tables.knowledge import pairs
 from memory_server.proposals import Proposal
 from memory_server.records import Memory
-from memory_server.reflection.announcements import reconsider
+from memory_server.reflection.announced_changes import reconsider
 from memory_server.reflection.changes import Change, Collapse, Contest, Propose
 from memory_server.reflection.run import Run, is_original
 
-SURELY_CHANGED = 0.8
+WORTH_FLAGGING, SURELY_CHANGED = 0.6, 0.8
 CONFLICT_CHOICES = ("keep_newer", "keep_older", "keep_both", "merge", "discard_both")
 DUPLICATE_CHOICES = ("keep_newer", "keep_older", "merge")
 
@@ -45,9 +45,7 @@ def compare(run: Run, batch: Sequence[Memory]) -> Iterator[Change]:
         run.judged.add((older.row, newer.row))
         if verdict.kind not in CONFLICTS:
             yield from _duplicate(run, older, newer, verdict)
-        elif verdict.confidence >= run.settings.contradiction_threshold and not (
-            state == "open" and older.contested
-        ):
+        elif verdict.confidence >= WORTH_FLAGGING and not (state == "open" and older.contested):
             yield from _conflict(run, older, newer, verdict)
 
 

@@ -11,12 +11,11 @@ from memory_server.ledger.tables.memories import memories, revisions
 from memory_server.ledger.tables.reflection import journal, scores
 from memory_server.records import Memory
 from memory_server.reflection.changes import Change, FirstScore, rescore
-from memory_server.reflection.prompts import ask
 from memory_server.reflection.run import Run
 from memory_server.reflection.scoring import appraise, stored_scores
 
 SURE_ENOUGH = 0.7
-DEMOTION_SCORE = 0.4
+PROMOTION_SCORE, DEMOTION_SCORE = 0.75, 0.4
 NEGLIGIBLE_ERROR = 0.05
 OUTCOME_SIGNALS = {"evolve:success": 0.8, "evolve:partial": 0.4, "evolve:failure": -0.8}
 
@@ -51,7 +50,7 @@ def score(run: Run, batch: Sequence[Memory]) -> Iterator[Change]:
 def rate(run: Run, batch: Sequence[Memory]) -> Iterator[Change]:
     """The LLM rates what users said. A written memory has its weight already."""
     said = [m for m in batch if m.memory_type == "episode" and m.role in (None, "user")]
-    reply, old = ask(run, _RATING, said, _Ratings, chars=400), run.scores(said)
+    reply, old = run.ask(_RATING, said, _Ratings, chars=400), run.scores(said)
     rated = {rating.entry: rating.importance for rating in reply.ratings} if reply else {}
     for number, memory in enumerate(said):
         if number in rated:
@@ -104,8 +103,8 @@ def promote(run: Run, batch: Sequence[Memory]) -> Iterator[Change]:
     for memory, old, now, in_conflict in run.assessed(batch):
         if memory.row in left_alone or memory.status in ("outdated", "cancelled"):
             continue
-        high = now.composite >= run.settings.promotion_threshold_score
+        high = now.composite >= PROMOTION_SCORE
         if not old.promoted and high and now.confidence >= SURE_ENOUGH and not in_conflict:
             yield rescore("promotion", memory, old, promoted=True)
-        elif old.promoted and not high and now.composite < DEMOTION_SCORE:
+        elif old.promoted and now.composite < DEMOTION_SCORE:
             yield rescore("demotion", memory, old, promoted=False)

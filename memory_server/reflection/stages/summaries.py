@@ -12,12 +12,11 @@ from memory_server.ledger.rows import LIVE, chunks, select_memories
 from memory_server.ledger.tables.memories import derivations, memories
 from memory_server.records import DIGEST, Memory
 from memory_server.reflection.changes import Change, Derive
-from memory_server.reflection.prompts import ask
 from memory_server.reflection.run import SOURCE, Run
 from memory_server.reflection.sentences import sentences
 from memory_server.search.terms import text_terms
 
-MOST_MESSAGES = 50
+LEAST_MESSAGES, MOST_MESSAGES = 4, 50
 MOST_SENTENCES = 5
 MOST_FACTS = 10
 LEAST_CHARS = 120
@@ -72,7 +71,7 @@ def summarise(run: Run, batch: Sequence[Memory]) -> Iterator[Change]:
             and not (m.row in run.summarised or m.row in run.retired)
         ]
         for part in chunks(waiting, MOST_MESSAGES):
-            enough = len(part) >= run.settings.summary_min_messages
+            enough = len(part) >= LEAST_MESSAGES
             size = sum(len(memory.content) for memory in part)
             if enough and size >= LEAST_CHARS and part[0].position <= max(touched):
                 run.summarised.update(memory.row for memory in part)
@@ -80,7 +79,7 @@ def summarise(run: Run, batch: Sequence[Memory]) -> Iterator[Change]:
 
 
 def _summary(run: Run, part: Sequence[Memory], size: int) -> Iterator[Change]:
-    reply = ask(run, _TASK, part, _Summary, chars=800)
+    reply = run.ask(_TASK, part, _Summary, chars=800)
     session: dict[str, object] = {"session_id": part[0].session_id}
     if reply is None or not 0 < len(reply.summary.strip()) < size:
         if digest := _digest(part, size):

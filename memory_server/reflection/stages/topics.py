@@ -13,12 +13,12 @@ from memory_server.ledger.tables.proposals import proposal_sources, proposals
 from memory_server.proposals import Proposal, count_waiting
 from memory_server.records import Memory
 from memory_server.reflection.changes import Change, Propose
-from memory_server.reflection.prompts import ask
 from memory_server.reflection.run import Run, is_original
 from memory_server.reflection.sentences import sentences
 from memory_server.search.terms import plain_words, text_terms
 
 QUEUE = "conversation"
+LEAST_MENTIONS = 3
 MOST_WAITING = 20
 NEIGHBOURS = 12
 SAME_TOPIC = 0.62
@@ -122,7 +122,7 @@ def propose(run: Run, batch: Sequence[Memory]) -> Iterator[Change]:
         row: [other for other, similarity in found if similarity >= SAME_TOPIC]
         for row, found in host.index.neighbours([m.row for m in said], audience, NEIGHBOURS).items()
     }
-    said = [m for m in said if len(nearest[m.row]) + 1 >= run.settings.topic_mentions]
+    said = [m for m in said if len(nearest[m.row]) + 1 >= LEAST_MENTIONS]
     loaded = host.ledger.by_rows({row for memory in said for row in nearest[memory.row]})
     raised = _already_raised(run)
     for memory in _on_new_topics(run, said, raised):
@@ -136,7 +136,7 @@ def propose(run: Run, batch: Sequence[Memory]) -> Iterator[Change]:
         if recorded or not raised.isdisjoint([memory.row, *nearest[memory.row]]):
             continue
         near, mentions = mentions, on_one_subject(mentions)
-        if len(mentions) >= run.settings.topic_mentions and is_necessary(mentions):
+        if len(mentions) >= LEAST_MENTIONS and is_necessary(mentions):
             raised.update(m.row for m in near)
             if change := _proposal(run, mentions[:8]):
                 run.proposed.append({m.row for m in mentions[:8]})
@@ -162,7 +162,7 @@ def _on_new_topics(run: Run, said: Sequence[Memory], raised: set[int]) -> Sequen
 
 
 def _proposal(run: Run, mentions: Sequence[Memory]) -> Propose | None:
-    reply = ask(run, _TASK, mentions, _Necessity, chars=MOST_CHARS)
+    reply = run.ask(_TASK, mentions, _Necessity, chars=MOST_CHARS)
     if reply and not reply.worth_a_note:
         return None
     latest = max(

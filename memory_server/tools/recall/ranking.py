@@ -11,12 +11,12 @@ from dataclasses import dataclass, replace
 from memory_server import knowledge
 from memory_server.access.tenant_settings import SearchProfile
 from memory_server.host import Host
+from memory_server.knowledge.conflicts.pairs import rows_in_conflict
 from memory_server.query import Query
 from memory_server.recall.ask import recall
 from memory_server.recall.filters import Filters
 from memory_server.recall.found import Found, Recalled
 from memory_server.records import DAY, Audience, Memory
-from memory_server.reflection.scoring import rows_in_conflict
 from memory_server.search.terms import text_terms
 from memory_server.tools.manage.links import linked_rows
 from memory_server.tools.relevance import directions, keyword_share

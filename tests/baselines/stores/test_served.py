@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from dotenv import dotenv_values
 
-from memory_server.authoring.conformance import check_store
+from memory_server.authoring.checks import check_store
 from memory_server.embedding.model import EmbeddingSettings
 from memory_server.host import Host
 from memory_server.settings import Settings

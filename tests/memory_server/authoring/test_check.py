@@ -1,7 +1,7 @@
 from contextlib import closing
 from pathlib import Path
 
-from memory_server.authoring.conformance import Trial
+from memory_server.authoring.checks import Trial
 from memory_server.settings import Settings
 
 CLASSES = Path(__file__).parents[1] / "stores" / "classes.py"

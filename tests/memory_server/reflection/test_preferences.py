@@ -4,8 +4,8 @@ import pytest
 
 from memory_server.archive.load import load_records
 from memory_server.ledger import Database, Ledger
-from memory_server.reflection.preference_rules import read_preferences
-from memory_server.reflection.preferences import preferences_of
+from memory_server.reflection.preferences.rules import read_preferences
+from memory_server.reflection.preferences.statements import preferences_of
 from tests.reflecting import SESSION, Agent
 
 

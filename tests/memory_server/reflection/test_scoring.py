@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 
 from memory_server.errors import SetupError
-from memory_server.records import Memory
-from memory_server.reflection.scoring import DAY, appraise, assess, decay
+from memory_server.records import DAY, Memory
+from memory_server.reflection.scoring import appraise, assess, decay
 from memory_server.reflection.settings import ReflectionSettings
 
 DEFAULTS = ReflectionSettings()

@@ -9,16 +9,17 @@ from sqlalchemy import func, select
 from memory_server.access import Caller
 from memory_server.fields import OptionalName
 from memory_server.host import Host
-from memory_server.jobs.operations import Scoped
+from memory_server.knowledge.conflicts.pairs import rows_in_conflict
 from memory_server.ledger.rows import select_memories
 from memory_server.ledger.tables.memories import memories
 from memory_server.ledger.tables.reflection import scores
-from memory_server.operation import operation
-from memory_server.records import Memory, iso_time
-from memory_server.reflection.profile import Json, View
+from memory_server.operation import Scoped, operation
+from memory_server.records import DAY, Memory, iso_time
+from memory_server.reflection.operations.profile import View
 from memory_server.reflection.run import SOURCE, is_original
-from memory_server.reflection.scoring import DAY, appraise, assess, rows_in_conflict, stored_scores
+from memory_server.reflection.scoring import appraise, assess, stored_scores
 from memory_server.reflection.settings import ReflectionSettings
+from memory_server.tools.shapes import Json
 
 _PUT_AWAY = ("archived", "outdated")
 

@@ -9,7 +9,7 @@ from memory_server.capture.conversation import by_external_id, capture, clean_te
 from memory_server.errors import Forbidden, InvalidArguments
 from memory_server.fields import Moment, Name, OptionalName
 from memory_server.host import Host
-from memory_server.operation import Arguments, operation
+from memory_server.operation import Arguments, Scoped, operation
 from memory_server.records import Memory
 from memory_server.tools.shapes import WritableType
 
@@ -27,16 +27,15 @@ class RawMemory(Arguments):
     created_at: Moment | None = None
 
 
-class IngestRequest(Arguments):
+class IngestRequest(Scoped):
     agent_id: Name
     memories: list[RawMemory] = Field(max_length=MOST_MEMORIES)
-    namespace: OptionalName = None
 
 
 @operation("POST /api/v1/reflect/memories")
 def ingest_memories(host: Host, caller: Caller, request: IngestRequest) -> dict[str, int]:
     """Add memories, or update those whose ids are known. New text is reflected on afresh."""
-    access = host.access(caller, request.namespace, request.agent_id).enrolled()
+    access = request.access(host, caller).enrolled()
     if access.agent_id != request.agent_id and caller.kind != "read_only":
         raise Forbidden("This key is bound to another agent")
     batch = []

@@ -1,19 +1,16 @@
-"""The checks of `memdock check`. They drive a store through the host, with no fallback."""
+"""The checks of `memdock check`. Each one's docstring is the advice for a store that fails it."""
 
-import time
 import traceback
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
 
 from memory_server.access import OWNER
-from memory_server.errors import MemdockError, SetupError, Unavailable
-from memory_server.host import Host
+from memory_server.authoring.trial import Failed, Trial
+from memory_server.errors import MemdockError, SetupError
 from memory_server.query import Query
 from memory_server.settings import Settings
 
-_MODEL_SECONDS = 300
 _NOTES = {
     "kayak": "The kayak is stored behind the greenhouse.",
     "violin": "Her violin lesson moved to Thursday evening.",
@@ -36,79 +33,11 @@ _SCRIPTS = {
 }
 
 
-class Failed(Exception):
-    pass
-
-
 @dataclass(frozen=True)
 class Outcome:
     check: str
     problem: str | None
     advice: str
-
-
-class Trial:
-    """A host over a scratch folder, with a namespace for each check."""
-
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self.namespace = "default"
-        self._start()
-
-    def _start(self) -> None:
-        self.host = Host(self._settings).__enter__()
-        self.host.wait_for_model(_MODEL_SECONDS)
-
-    def close(self) -> None:
-        self.host.__exit__()
-
-    def restart(self) -> None:
-        self.close()
-        self._start()
-        self.run("replay", confirm=True)
-
-    def run(self, operation: str, **values: Any) -> Any:
-        return self.host.run(operation, OWNER, {"namespace": self.namespace, **values})
-
-    def store(self, *texts: str) -> None:
-        for text in texts:
-            self.run("store", messages=[{"content": text, "id": text[:99]}], wait=False)
-        self.settle()
-
-    def settle(self) -> None:
-        store, timeout = self.host.stores.active, self._settings.store_timeout_seconds
-        for audience in self.host.access(OWNER, self.namespace).audiences():
-            end = time.monotonic() + timeout
-            while not store.wait(audience, 0.5, patient=True):
-                self.run("replay", confirm=True)
-                if store.feed and (error := store.feed.last_error([audience])):
-                    raise error
-                if time.monotonic() > end:
-                    raise Failed(f"it did not take the messages within {timeout:g} s")
-            if store.feed and store.feed.set_aside_rows([audience]):
-                raise store.feed.last_error([audience]) or Failed("store raised an error")
-
-    def ask(self, query: str, **values: Any) -> Any:
-        """Ask again if another thread's write has put the store behind meanwhile."""
-        while True:
-            heads = self._heads()
-            self.settle()
-            try:
-                return self.run("retrieve", query=query, fallback=False, **{"top_k": 5, **values})
-            except Unavailable:
-                if self._heads() == heads:
-                    raise
-
-    def _heads(self) -> list[int]:
-        return [audience.head for audience in self.host.access(OWNER, self.namespace).audiences()]
-
-    def holds(self, query: str, text: str, top_k: int = 5) -> bool:
-        items = self.ask(query, top_k=top_k)["items"]
-        return any(text in item["source_ids"] or query in item["content"] for item in items)
-
-    def expect(self, query: str, text: str, top_k: int = 5) -> None:
-        if not self.holds(query, text, top_k):
-            raise Failed(f"{query!r} did not find {text!r} in the top {top_k}")
 
 
 def one_memory(trial: Trial) -> None:

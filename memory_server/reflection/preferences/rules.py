@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from memory_server.reflection.earnest import FROM_NOW_ON, earnest_sentences, pattern
-from memory_server.reflection.preferences import Category, Stated
+from memory_server.reflection.preferences.own_words import FROM_NOW_ON, earnest_sentences, pattern
+from memory_server.reflection.preferences.statements import Category, Stated
 from memory_server.search.lexicon import STOP_WORDS
 from memory_server.search.terms import split_words
 

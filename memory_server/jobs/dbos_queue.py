@@ -14,14 +14,14 @@ from sqlalchemy import func, select
 from memory_server.jobs.records import Job
 from memory_server.jobs.schedules import next_run
 from memory_server.ledger import Database
-from memory_server.reflection.scoring import DAY
+from memory_server.records import DAY
 from memory_server.reflection.stages import JobType
 
 QUEUE = "reflection"
 AT_ONCE = 2
 
 
-class Durable:
+class DbosQueue:
     """At most one in a process, as DBOS is. It is given job ids and job types, and nothing else."""
 
     def __init__(

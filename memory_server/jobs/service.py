@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Self
 from weakref import WeakKeyDictionary
 
 from memory_server.host import Host
+from memory_server.jobs.attempt import attempt
 from memory_server.jobs.records import IS_UNFINISHED, UNFINISHED, Job, add_job, find_jobs, job_by_id
-from memory_server.jobs.runner import attempt
 from memory_server.jobs.schedules import crontab, drop_idle_jobs, due_jobs
 from memory_server.logs import describe
 from memory_server.reflection.settings import ReflectionSettings
 from memory_server.reflection.stages import JobType
 
 if TYPE_CHECKING:
-    from memory_server.jobs.durable import Durable
+    from memory_server.jobs.dbos_queue import DbosQueue
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +65,7 @@ class JobService:
         self._stopping = threading.Event()
         self._working = threading.Condition()
         self._attempts = 0
-        self._durable: Durable | None = None
+        self._queue: DbosQueue | None = None
         self._thread = threading.Thread(target=self._run, name="jobs", daemon=True)
 
     def __enter__(self) -> Self:
@@ -95,46 +95,46 @@ class JobService:
                     log.warning("The job queue waits and will try again: %s", describe(error))
                 self.problem = describe(error)
             self._woken.wait(TEND_SECONDS)
-        if self._durable:
+        if self._queue:
             with self._working:
                 self._working.wait_for(lambda: not self._attempts, 5)
-            self._durable.close()
+            self._queue.close()
 
     def _tend(self, launch: bool) -> None:
         """The ledger has each job first, so one that a crash kept from the queue is found."""
         unfinished = find_jobs(self._host.database, IS_UNFINISHED)
-        if not (launch or unfinished or self._durable):
+        if not (launch or unfinished or self._queue):
             return
-        durable = self._queue()
+        queue = self._launched()
         for job in reversed(unfinished):
             idle = job.status == "pending" or self._may_have_lost_one
             if idle and (job.id, job.starts) not in self._queued:
-                durable.enqueue(job, self._settings.retry_seconds * job.failures or None)
+                queue.enqueue(job, self._settings.retry_seconds * job.failures or None)
                 self._queued.add((job.id, job.starts))
         self._queued &= {(job.id, job.starts) for job in unfinished}
         self._may_have_lost_one = False
         if self._host.database.shared:
-            durable.adopt_orphans()
+            queue.adopt_orphans()
         if unfinished:
-            durable.wake()
+            queue.wake()
             self._stopping.wait(len(unfinished) / 2000)  # a long queue is read less often
 
-    def _queue(self) -> "Durable":
-        if self._durable is None:
-            from memory_server.jobs.durable import Durable
+    def _launched(self) -> "DbosQueue":
+        if self._queue is None:
+            from memory_server.jobs.dbos_queue import DbosQueue
 
-            durable = Durable(self._host.database, self._work, self._sweep)
+            queue = DbosQueue(self._host.database, self._work, self._sweep)
             try:
-                durable.launch()
-                missed = durable.follow(crontab(self._settings)) if self._schedules else []
-                durable.drop_old_records()
+                queue.launch()
+                missed = queue.follow(crontab(self._settings)) if self._schedules else []
+                queue.drop_old_records()
             except BaseException:
-                durable.close()
+                queue.close()
                 raise
-            self._durable = durable
+            self._queue = queue
             for job_type in ["nightly"] if "nightly" in missed else missed:
                 self._sweep(job_type)  # type: ignore[arg-type]
-        return self._durable
+        return self._queue
 
     def _sweep(self, job_type: JobType) -> None:
         for job in due_jobs(self._host, job_type):
@@ -142,8 +142,8 @@ class JobService:
         self.wake()
         if job_type == "nightly":
             drop_idle_jobs(self._host)
-            if self._durable:
-                self._durable.drop_old_records()
+            if self._queue:
+                self._queue.drop_old_records()
 
     def _work(self, job_id: str) -> None:
         with self._working:

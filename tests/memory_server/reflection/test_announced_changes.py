@@ -1,7 +1,7 @@
 import pytest
 
 from memory_server.knowledge.conflicts.verdicts import DISTINCT, OTHER_VOICE
-from memory_server.reflection.announcements import ANNOUNCED, reconsider
+from memory_server.reflection.announced_changes import ANNOUNCED, reconsider
 
 
 @pytest.mark.parametrize(

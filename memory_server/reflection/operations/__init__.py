@@ -1,0 +1,1 @@
+"""Raw memories in, and profiles, preferences, contradictions and scores out."""

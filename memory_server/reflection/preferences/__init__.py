@@ -1,0 +1,1 @@
+"""What users prefer: read from their words, and settled from all that they have stated."""
