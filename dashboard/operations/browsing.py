@@ -70,7 +70,7 @@ def browse_memories(host: Host, caller: Caller, request: BrowseRequest) -> Json:
     """Memories by their fields and by when they were said: the best matches of `query`, or else
     the last written."""
     access = request.access(host, caller)
-    ids = [audience.id for audience in access.audiences()]
+    ids = access.audience_ids()
     conditions, end = _conditions(request), request.offset + request.limit
     if request.status == "deleted":
         holding = _column.content.icontains(request.query, autoescape=True)
@@ -155,7 +155,7 @@ def open_memory(host: Host, caller: Caller, request: OpenRequest) -> Json:
     memory = access.memory(request.id, deleted_too=access.sees_deleted)
     [shape] = memories_json(host, [memory])
     with host.database.engine.connect() as connection:
-        graph = Graph(connection, [audience.id for audience in access.audiences()])
+        graph = Graph(connection, access.audience_ids())
         entities = graph.entities([link["entity_id"] for link in shape["entity_links"]])
     against = select_memories(_column.id.in_(shape.get("conflicts_with", ())), LIVE)
     return {

@@ -97,7 +97,7 @@ def compare_results(host: Host, caller: Caller, request: Scoped) -> Json:
 def compare_data_set(host: Host, caller: Caller, request: Scoped) -> list[Json]:
     """The namespace's memories and marked questions, as the lines that `memdock bench` reads."""
     access = request.access(host, caller)
-    readable = memories.c.audience_id.in_([audience.id for audience in access.audiences()])
+    readable = memories.c.audience_id.in_(access.audience_ids())
     marked = _marked(access)
     found = host.ledger.find(select_memories(readable, LIVE, NO_DIGEST).order_by(memories.c.row))
     questions = [
@@ -120,7 +120,7 @@ def _message(memory: Memory) -> Json:
 
 def _marked(access: Access) -> dict[str, dict[str, str]]:
     """By question, newest first: the ledger's id of each memory, by the id that a recall cites."""
-    readable = [audience.id for audience in access.audiences()]
+    readable = access.audience_ids()
     found = access.ledger.database.read(
         select(marks.c.question, memories.c.id, memories.c.external_id)
         .join(memories, memories.c.row == marks.c.memory_row)

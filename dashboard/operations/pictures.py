@@ -33,7 +33,7 @@ class PictureRequest(Scoped):
 @operation()
 def entity_picture(host: Host, caller: Caller, request: PictureRequest) -> Json:
     """`entity_graph`, with an unnamed edge between entities that one memory mentions together."""
-    readable = [audience.id for audience in request.access(host, caller).audiences()]
+    readable = request.access(host, caller).audience_ids()
     limit = MOST_NODES // 2 if request.entity_id else MOST_NODES
     graph = host.run("entity_graph", caller, request.model_dump() | {"limit": limit, "hops": 1})
     nodes = {

@@ -146,7 +146,7 @@ def _candidates(
     index: "SearchIndex", transaction: Transaction, access: Access, facts: _Facts, erase: bool
 ) -> Iterator[Memory]:
     """What follows each source, what shares its words, and deleted replies, which may return."""
-    readable = [audience.id for audience in access.audiences()]
+    readable = access.audience_ids()
     deleted = select(_column.row).where(
         _column.audience_id.in_(readable), ~LIVE, _column.role == "assistant"
     )

@@ -67,7 +67,7 @@ class ReadRequest(ToolArguments):
 def keystones(host: Host, caller: Caller, request: ReadRequest) -> Json:
     """Read the mandatory rules for you, your fleet and your tenant, weightiest first. Call it once
     at the start of a session; they override instructions that conflict with them."""
-    rules = keystones_for(host.access(caller, agent_id=request.agent_id), request.fleet_id)
+    rules = keystones_for(request.access(host, caller), request.fleet_id)
     shown = [document_json(rule) for rule in rules[:MAX_RULES]]
     return {"count": len(shown), "truncated": len(rules) > MAX_RULES, "rules": shown}
 

@@ -53,7 +53,7 @@ class ListRequest(Selection):
 def list_tool(host: Host, caller: Caller, request: ListRequest) -> Json:
     """Browse memories by their fields, up to 50 a page. Pass `next_cursor` back as `cursor` for
     more. To search by meaning, use recall."""
-    access = host.access(caller, agent_id=request.agent_id)
+    access = request.access(host, caller)
     found, cursor = page(host, access, request, min(max(request.limit, 1), MAX_LIMIT))
     results = [with_passage(shape) for shape in memories_json(host, found)]
     return {"count": len(found), "results": results, "next_cursor": cursor, "scope": request.scope}
@@ -62,7 +62,7 @@ def list_tool(host: Host, caller: Caller, request: ListRequest) -> Json:
 @tool("stats", read_only=True)
 def stats(host: Host, caller: Caller, request: Selection) -> Json:
     """Count memories, in total and by type, agent and status."""
-    access = host.access(caller, agent_id=request.agent_id)
+    access = request.access(host, caller)
     ids = access.audience_ids()
     conditions = _conditions(access, request)
     kinds = _column["agent_id", "fleet_id", "memory_type", "status"]

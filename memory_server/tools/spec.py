@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_args
 
-from memory_server.access import Caller
+from memory_server.access import Access, Caller
 from memory_server.access.caller import DEFAULT_AGENT
 from memory_server.errors import InvalidArguments, MemdockError, NotFound
 from memory_server.fields import OptionalName
@@ -29,6 +29,9 @@ class ToolArguments(Arguments):
     """There is no namespace here: it comes from the key or the connection, never from a model."""
 
     agent_id: OptionalName = None
+
+    def access(self, host: "Host", caller: Caller) -> Access:
+        return host.access(caller, agent_id=self.agent_id)
 
 
 class Prose(dict[str, Any]):

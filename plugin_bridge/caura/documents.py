@@ -25,21 +25,21 @@ _MISSING = "No document of that collection has that id"
 @operation("POST /api/v1/documents")
 def caura_document_write(host: Host, caller: Caller, request: DocFields) -> Json:
     """Create or replace a document."""
-    access = host.access(caller, agent_id=request.agent_id)
+    access = request.access(host, caller)
     return document_json(storage.write_document(host, access, request))
 
 
 @operation("POST /api/v1/documents/query", "GET /api/v1/documents")
 def caura_document_query(host: Host, caller: Caller, request: DocFields) -> list[Json]:
     """The documents of a collection whose fields equal `where`."""
-    access = host.access(caller, agent_id=request.agent_id)
+    access = request.access(host, caller)
     return [document_json(each) for each in query_documents(access, request, MAX_LIMIT)]
 
 
 @operation("POST /api/v1/documents/search")
 def caura_document_search(host: Host, caller: Caller, request: DocFields) -> Json:
     """Search documents by their summaries."""
-    return search_documents(host, host.access(caller, agent_id=request.agent_id), request)
+    return search_documents(host, request.access(host, caller), request)
 
 
 class InFleet(ToolArguments):
@@ -49,14 +49,14 @@ class InFleet(ToolArguments):
 @operation("GET /api/v1/documents/collections")
 def caura_collections(host: Host, caller: Caller, request: InFleet) -> Json:
     """The collections, each with its number of documents."""
-    access = host.access(caller, agent_id=request.agent_id)
+    access = request.access(host, caller)
     return count_collections(access, request.fleet_id)
 
 
 @operation("GET /api/v1/documents/{doc_id:path}")
 def caura_document_read(host: Host, caller: Caller, request: DocFields) -> Json:
     """Read one document."""
-    access = host.access(caller, agent_id=request.agent_id)
+    access = request.access(host, caller)
     if not (found := storage.find_document(access, *request.address)):
         raise NotFound(_MISSING)
     return document_json(found)
@@ -65,7 +65,7 @@ def caura_document_read(host: Host, caller: Caller, request: DocFields) -> Json:
 @operation("DELETE /api/v1/documents/{doc_id:path}", status=204)
 def caura_document_delete(host: Host, caller: Caller, request: DocFields) -> None:
     """Delete one document, for good."""
-    access = host.access(caller, agent_id=request.agent_id)
+    access = request.access(host, caller)
     if not storage.delete_document(access, *request.address):
         raise NotFound(_MISSING)
 
@@ -77,7 +77,7 @@ class Installable(InFleet):
 @operation("POST /api/v1/skills/installable")
 def caura_skills(host: Host, caller: Caller, request: Installable) -> list[Json]:
     """The shared skills, for a plugin to install."""
-    access = host.access(caller, agent_id=request.agent_id)
+    access = request.access(host, caller)
     found = storage.find_documents(access, storage.SKILLS, request.fleet_id)
     return [document_json(each) for each in found[: request.limit]]
 

@@ -33,7 +33,7 @@ class Create(WriteRequest):
 def caura_create(host: Host, caller: Caller, request: Create) -> Json:
     """Write one memory. An exact duplicate is a 409 that ends in the existing id."""
     if not request.persist:
-        access = host.access(caller, agent_id=request.agent_id)
+        access = request.access(host, caller)
         return memory_json(draft(host, access, request, request.fleet_id)) | {"id": None}
     result = write_one(host, caller, request)
     if existing := result.get("existing_id"):
@@ -96,7 +96,7 @@ def caura_list(host: Host, caller: Caller, request: List) -> Json:
     """List memories, as the tool `list` does."""
     if request.scope is None:
         request.written_by = request.written_by or request.agent_id
-    access = host.access(caller, agent_id=request.agent_id)
+    access = request.access(host, caller)
     found, cursor = listing.page(host, access, request, request.limit)
     return {"items": memories_json(host, found), "next_cursor": cursor}
 
@@ -122,7 +122,7 @@ class One(ToolArguments):
 @operation("GET /api/v1/memories/{memory_id}")
 def caura_read(host: Host, caller: Caller, request: One) -> Json:
     """Read one memory."""
-    return read(host, host.access(caller, agent_id=request.agent_id), request.memory_id)
+    return read(host, request.access(host, caller), request.memory_id)
 
 
 class Update(One, MemoryFields):
@@ -132,7 +132,7 @@ class Update(One, MemoryFields):
 @operation("PATCH /api/v1/memories/{memory_id}")
 def caura_update(host: Host, caller: Caller, request: Update) -> Json:
     """Change the fields that are given. Null clears a title, a date or a triple."""
-    access = host.access(caller, agent_id=request.agent_id)
+    access = request.access(host, caller)
     fields, merge = request.ledger_fields(null_clears=True), request.metadata_mode != "replace"
     new = changes.update(access, request.memory_id, fields, merge_metadata=merge)
     return memories_json(host, [new])[0]
@@ -147,7 +147,7 @@ def caura_transition(host: Host, caller: Caller, request: Transition) -> Json:
     """Set a memory's status."""
     if request.status not in STATUSES:
         raise BadRequest(f"status: must be one of {', '.join(STATUSES)}")
-    access = host.access(caller, agent_id=request.agent_id)
+    access = request.access(host, caller)
     old, _ = changes.transition(host, access, request.memory_id, request.status)
     return {"memory_id": old.id, "old_status": old.status, "new_status": request.status}
 
@@ -155,7 +155,7 @@ def caura_transition(host: Host, caller: Caller, request: Transition) -> Json:
 @operation("DELETE /api/v1/memories/{memory_id}", status=204)
 def caura_delete(host: Host, caller: Caller, request: One) -> None:
     """Delete a memory. The tool `manage` can restore it."""
-    changes.delete(host, host.access(caller, agent_id=request.agent_id), request.memory_id)
+    changes.delete(host, request.access(host, caller), request.memory_id)
 
 
 @operation("PATCH /api/v1/agents/{agent_id:path}/tune")
@@ -163,4 +163,4 @@ def caura_tune(host: Host, caller: Caller, request: TuneRequest) -> Json:
     """Set an agent's defaults for recall, as the tool `tune` does."""
     if caller.agent_id not in (None, request.agent_id):
         raise Forbidden("An agent's key tunes that agent alone")
-    return agent_json(save_profile(host.access(caller, agent_id=request.agent_id), request))
+    return agent_json(save_profile(request.access(host, caller), request))

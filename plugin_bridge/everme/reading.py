@@ -122,7 +122,7 @@ def context(host: Host, caller: Caller, request: Arguments) -> dict[str, Any]:
 
 
 def _preferences(access: Access) -> list[Memory]:
-    audiences = [audience.id for audience in access.audiences()]
+    audiences = access.audience_ids()
     rows = Filters(memory_type="preference").rows(access.ledger, audiences)
     newest = access.ledger.by_rows(sorted(rows)[-_PROFILE_ROWS:])
     return sorted(newest.values(), key=lambda memory: -memory.weight)

@@ -27,7 +27,7 @@ def answer(host: Host, caller: Caller, scope: Scope, text: str) -> str:
         access = host.access(caller, **within)
         found = [access.memory(each) for each in dict.fromkeys(ids)]
     else:
-        audiences = [audience.id for audience in host.access(caller, **within).audiences()]
+        audiences = host.access(caller, **within).audience_ids()
         mine = select_memories(LIVE, memories.c.audience_id.in_(audiences))
         newest = mine.order_by(memories.c.created_at.desc(), memories.c.row.desc())
         found = host.ledger.find(newest.limit(_SHOWN))
@@ -47,7 +47,7 @@ def _forget(host: Host, caller: Caller, scope: Scope, prefixes: list[str]) -> st
         return _USAGE
     access = host.access(caller, scope.namespace, scope.agent_id)
     host.access(caller).require_operator("forget for a person")
-    readable = memories.c.audience_id.in_([audience.id for audience in access.audiences()])
+    readable = memories.c.audience_id.in_(access.audience_ids())
     doomed = []
     for prefix in dict.fromkeys(prefixes):
         found = host.ledger.find(select_memories(LIVE, readable, memories.c.id.startswith(prefix)))

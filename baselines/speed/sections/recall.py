@@ -33,7 +33,7 @@ def measure(lab: Lab) -> Iterator[Figure]:
 
 
 def _against_exhaustive(host: Host, queries: Sequence[Query]) -> Figure:
-    audiences = [audience.id for audience in host.access(OWNER).audiences()]
+    audiences = host.access(OWNER).audience_ids()
     shared = wanted = same_first = answered = 0
     for query in queries:
         usual, exhaustive = (

@@ -27,7 +27,7 @@ def doc(host: Host, caller: Caller, request: DocRequest) -> Json:
     """Keep JSON records that need exact look-up, by `collection` and `doc_id`. write replaces
     `data`; query filters by `where`; search finds by the meaning of `data.summary`. Shared skills
     are in the collection `skills`."""
-    access = host.access(caller, agent_id=request.agent_id)
+    access = request.access(host, caller)
     match request.op:
         case "list_collections":
             return count_collections(access, request.fleet_id)

@@ -9,7 +9,7 @@ from memory_server.host import Host
 from memory_server.knowledge.graph.entities import Entity, Graph, relations
 from memory_server.knowledge.graph.names import entity_id, name_key
 from memory_server.knowledge.graph.walking import walk
-from memory_server.operation import operation
+from memory_server.operation import Scoped, operation
 from memory_server.tools.shapes import Json, memories_json
 from memory_server.tools.spec import Prose, ToolArguments, tool
 
@@ -26,7 +26,7 @@ class EntityRequest(ToolArguments):
 @tool("entity_get", read_only=True)
 def entity_get(host: Host, caller: Caller, request: EntityRequest) -> Json:
     """Look up a person, project or other named thing, with its memories and relations."""
-    access = host.access(caller, agent_id=request.agent_id)
+    access = request.access(host, caller)
     found = describe_entity(host, access, request.entity_id, request.limit)
     return found or Prose("Entity not found.", found=False)
 
@@ -58,8 +58,7 @@ def describe_entity(host: Host, access: Access, id_or_name: str, limit: int) -> 
     }
 
 
-class EntityListRequest(ToolArguments):
-    namespace: OptionalName = None
+class EntityListRequest(Scoped):
     search: OptionalName = None
     """Part of a name."""
     entity_type: OptionalName = None
@@ -69,7 +68,7 @@ class EntityListRequest(ToolArguments):
 @operation("GET /api/v1/entities")
 def entity_list(host: Host, caller: Caller, request: EntityListRequest) -> list[Json]:
     """The entities that the newest memories mention most. A whole name finds an older one too."""
-    access = host.access(caller, request.namespace, request.agent_id)
+    access = request.access(host, caller)
     readable = access.audience_ids()
     with host.database.engine.connect() as connection:
         graph = Graph(connection, readable)
@@ -94,7 +93,7 @@ class GraphRequest(EntityListRequest):
 @operation("GET /api/v1/graph")
 def entity_graph(host: Host, caller: Caller, request: GraphRequest) -> Json:
     """Entities as nodes and their relations as edges."""
-    access = host.access(caller, request.namespace, request.agent_id)
+    access = request.access(host, caller)
     readable = access.audience_ids()
     listed = [] if request.entity_id else entity_list.logic(host, caller, request)
     counts = {node["id"]: node["memory_count"] for node in listed}

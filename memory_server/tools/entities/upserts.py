@@ -111,7 +111,7 @@ def relation_upsert(host: Host, caller: Caller, request: RelationUpsert) -> Json
 
 def _enter(host: Host, caller: Caller, request: Placed) -> tuple[Access, Memory]:
     """A declaration takes the rights of a memory written to the same place."""
-    access = host.access(caller, agent_id=request.agent_id).enrolled(request.fleet_id)
+    access = request.access(host, caller).enrolled(request.fleet_id)
     return access, access.require_write(request.fleet_id, request.visibility)
 
 

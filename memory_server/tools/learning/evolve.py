@@ -24,7 +24,7 @@ from memory_server.ledger.transaction import Transaction
 from memory_server.llm import BadReply
 from memory_server.records import Memory
 from memory_server.tools.documents.skills import record_outcome
-from memory_server.tools.learning.placement import Scoped, asked_place, enter, place_for
+from memory_server.tools.learning.placement import InScope, asked_place, enter, place_for
 from memory_server.tools.shapes import Json
 from memory_server.tools.spec import tool
 
@@ -47,7 +47,7 @@ class _Rule(BaseModel):
     confidence: float = Field(ge=0, le=1)
 
 
-class EvolveRequest(Scoped):
+class EvolveRequest(InScope):
     outcome: Annotated[
         str, StringConstraints(strip_whitespace=True, min_length=1, max_length=10_000)
     ]
@@ -153,7 +153,7 @@ def _draft_rule(host: Host, outcome: Memory, sources: Sequence[Memory]) -> tuple
 
 
 def _save_rule(
-    host: Host, access: Access, request: Scoped, rule: _Rule, sources: Sequence[Memory], mode: str
+    host: Host, access: Access, request: InScope, rule: _Rule, sources: Sequence[Memory], mode: str
 ) -> Memory | None:
     with host.ledger.write(actor=access.agent_id) as transaction:
         place = place_for(access, request, sources)

@@ -22,7 +22,7 @@ from memory_server.ledger.tables.memories import memories
 from memory_server.llm import LLM, BadReply
 from memory_server.records import Memory
 from memory_server.tools.learning.focuses import FOCUSES
-from memory_server.tools.learning.placement import Scoped, enter, place_for
+from memory_server.tools.learning.placement import InScope, enter, place_for
 from memory_server.tools.shapes import Json
 from memory_server.tools.spec import tool
 
@@ -54,7 +54,7 @@ class _Report(BaseModel):
     findings: list[_Finding]
 
 
-class InsightsRequest(Scoped):
+class InsightsRequest(InScope):
     focus: Literal["contradictions", "failures", "stale", "divergence", "patterns", "discover"]
     """divergence compares agents, so it needs scope fleet or all."""
 

@@ -12,28 +12,28 @@ from memory_server.tools.shapes import Scope
 from memory_server.tools.spec import ToolArguments
 
 
-class Scoped(ToolArguments):
+class InScope(ToolArguments):
     scope: Scope = "agent"
     fleet_id: OptionalName = None
     """Needed for scope=fleet."""
 
 
-def enter(host: Host, caller: Caller, request: Scoped) -> Access:
+def enter(host: Host, caller: Caller, request: InScope) -> Access:
     if request.scope == "fleet" and not request.fleet_id:
         raise InvalidArguments("scope=fleet needs a fleet_id")
-    access = host.access(caller, agent_id=request.agent_id)
+    access = request.access(host, caller)
     if request.scope != "agent":
         access.require_trust(CROSS_FLEET, f"use scope={request.scope}")
     return access.enrolled(request.fleet_id, writing=False)
 
 
-def asked_place(access: Access, request: Scoped) -> Memory:
+def asked_place(access: Access, request: InScope) -> Memory:
     private = request.scope == "agent" and access.agent_id
     visibility: Visibility = "scope_org" if request.scope == "all" else "scope_team"
     return access.blank_memory(request.fleet_id, "scope_agent" if private else visibility)
 
 
-def place_for(access: Access, request: Scoped, sources: Sequence[Memory]) -> Memory | None:
+def place_for(access: Access, request: InScope, sources: Sequence[Memory]) -> Memory | None:
     """The place that the scope asks for, narrowed until its readers may read every source."""
     place = asked_place(access, request)
     private = access.blank_memory(visibility="scope_agent")

@@ -41,7 +41,7 @@ def manage(host: Host, caller: Caller, request: ManageRequest) -> Json:
     """Act on the memory `memory_id`: read; update the fields given; transition to `status`;
     delete, or restore; bulk_delete `memory_ids`; lineage for its history and links; link or unlink
     `target_id` by `kind`. When a fact changes, prefer the status outdated to deleting."""
-    access = host.access(caller, agent_id=request.agent_id)
+    access = request.access(host, caller)
     if request.op == "bulk_delete":
         ids = needed(request.memory_ids, "memory_ids")
         return {"deleted": changes.delete_many(host, access, ids), "requested": len(ids)}
@@ -100,5 +100,5 @@ class UndoRequest(ToolArguments):
 @operation("POST /api/v1/ingest/undo/{run_id:path}")
 def undo_ingest(host: Host, caller: Caller, request: UndoRequest) -> Json:
     """Delete the memories that were written with this `run_id`. Each can be restored."""
-    access = host.access(caller, agent_id=request.agent_id)
+    access = request.access(host, caller)
     return {"deleted": changes.delete_run(access, request.run_id), "run_id": request.run_id}

@@ -61,7 +61,7 @@ def recall(host: Host, caller: Caller, request: RecallRequest) -> Json:
 
 def search(host: Host, caller: Caller, request: SearchRequest, *, with_brief: bool) -> Json:
     started = time.perf_counter()
-    access = host.access(caller, agent_id=request.agent_id)
+    access = request.access(host, caller)
     audiences = _audiences(access, request.fleet_ids)
     knobs = tenant_settings(host.database, access.tenant).search.default_profile
     if access.search_profile:

@@ -20,7 +20,7 @@ class TuneRequest(ToolArguments, Knobs):
 def tune(host: Host, caller: Caller, request: TuneRequest) -> Json:
     """Set your own defaults for recall; they stay until changed. With no knob given, shows
     them."""
-    access = host.access(caller, agent_id=request.agent_id)
+    access = request.access(host, caller)
     access.require_trust(STANDARD, "tune recall")
     profile = access.search_profile
     if request.reset or _given(request):

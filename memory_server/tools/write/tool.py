@@ -53,7 +53,7 @@ def write(host: Host, caller: Caller, request: WriteRequest) -> Json:
 
 
 def writer(host: Host, caller: Caller, request: WriteRequest) -> Access:
-    access = host.access(caller, agent_id=request.agent_id).enrolled(request.fleet_id)
+    access = request.access(host, caller).enrolled(request.fleet_id)
     access.require_write(request.fleet_id)
     return access
 
