@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Any, get_args
@@ -152,16 +153,13 @@ def parse_note(text: str, name: str = "") -> Note:
 
 
 def parse_fields(text: str, first_line: int = 1) -> dict[str, Any]:
-    """A YAML mapping. It is built from the parser's events, so no tag or alias is followed."""
+    """A YAML mapping. It is built from the parser's events, so no tag is followed."""
     if len(text) > MAX_YAML_CHARS:
         raise _Refused(f"the YAML is longer than {MAX_YAML_CHARS:,} characters", first_line)
     events = yaml.parse(text, yaml.CSafeLoader)
+    build = _Builder(events, first_line, room=MAX_YAML_CHARS - len(text))
     try:
-        roots = [
-            _value(event, events, first_line, 0)
-            for event in events
-            if isinstance(event, yaml.NodeEvent)
-        ]
+        roots = [build.value(event) for event in events if isinstance(event, yaml.NodeEvent)]
     except (yaml.YAMLError, UnicodeError) as error:
         mark = getattr(error, "context_mark", None) or getattr(error, "problem_mark", None)
         cause = getattr(error, "problem", None) or "it holds a control character"
@@ -171,20 +169,42 @@ def parse_fields(text: str, first_line: int = 1) -> dict[str, Any]:
     return roots[0] if roots else {}
 
 
-def _value(event: Any, events: Iterator[Any], first_line: int, depth: int) -> Any:
-    line = first_line + event.start_mark.line
-    if isinstance(event, yaml.AliasEvent):
-        raise _Refused("YAML aliases are not read; quote a value that starts with *", line)
-    if isinstance(event, yaml.ScalarEvent):
-        return event.value if event.style else _plain(event.value)
-    if depth == MAX_YAML_DEPTH:
-        raise _Refused(f"the YAML is nested more than {MAX_YAML_DEPTH} deep", line)
-    items = []
-    while not isinstance(inner := next(events), yaml.CollectionEndEvent):
-        items.append(_value(inner, events, first_line, depth + 1))
-    if isinstance(event, yaml.SequenceStartEvent):
-        return items
-    return dict(zip(map(str, items[::2]), items[1::2], strict=True))
+@dataclass
+class _Builder:
+    events: Iterator[Any]
+    first_line: int
+    room: int  # the characters that aliases may add
+    anchors: dict[str, Any] = field(default_factory=dict)
+
+    def value(self, event: Any, depth: int = 0) -> Any:
+        line = self.first_line + event.start_mark.line
+        if isinstance(event, yaml.AliasEvent):
+            return self._repeated(event.anchor, line)
+        if isinstance(event, yaml.ScalarEvent):
+            return self._named(event, event.value if event.style else _plain(event.value))
+        if depth == MAX_YAML_DEPTH:
+            raise _Refused(f"the YAML is nested more than {MAX_YAML_DEPTH} deep", line)
+        items = []
+        while not isinstance(inner := next(self.events), yaml.CollectionEndEvent):
+            items.append(self.value(inner, depth + 1))
+        if isinstance(event, yaml.MappingStartEvent):
+            return dict(zip(map(str, items[::2]), items[1::2], strict=True))
+        flat = not any(isinstance(item, dict | list) for item in items)
+        return self._named(event, items) if flat else items
+
+    def _named(self, event: Any, value: Any) -> Any:
+        self.anchors[event.anchor] = value
+        return value
+
+    def _repeated(self, anchor: Any, line: int) -> Any:
+        """Co-Engram writes an alias for a list of tags that stands twice."""
+        if anchor not in self.anchors:
+            why = "YAML aliases are read only for a value or a plain list"
+            raise _Refused(f"{why}; quote a value that starts with *", line)
+        self.room -= len(repr(self.anchors[anchor]))
+        if self.room < 0:
+            raise _Refused(f"aliases make the YAML longer than {MAX_YAML_CHARS:,} characters", line)
+        return copy(self.anchors[anchor])
 
 
 def _plain(word: str) -> Any:

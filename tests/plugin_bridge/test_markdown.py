@@ -97,3 +97,9 @@ def test_what_cannot_be_read_is_refused_with_its_cause(tmp_path, content, cause)
     (tmp_path / "note.md").write_bytes(content)
     with pytest.raises(Unreadable, match=cause):
         read_note(tmp_path / "note.md")
+
+
+def test_an_alias_repeats_a_plain_list_within_the_size_limit():
+    assert parse_note("---\na: &x [1, b]\nc: *x\n---\n").fields == {"a": [1, "b"], "c": [1, "b"]}
+    with pytest.raises(Unreadable, match="longer than"):
+        parse_note(f"---\na: &x [{'w' * 1000}]\nb: [{'*x, ' * 100}]\n---\n")

@@ -108,7 +108,8 @@ def test_memcraft_has_four_stores_and_no_pickle_is_run(place, tmp_path):
 
 
 def test_co_engram_in_both_languages_with_links(place):
-    english = ("---", "id: A", "kind: fact", "domainTags: [db]", f"createdAt: {TIME}", "---")
+    english = ("---", "id: A", "kind: fact", "domainTags: [db]", f"createdAt: {TIME}")
+    english += ("tags: &a1", "  - db", "contextTags: *a1", "---")  # as it writes context tags
     place.write("db/a.md", *english, "Port 5433", "<!-- co-engram-derived:synapses -->", "[[b]]")
     chinese = ("---", "标识: B", "标题: 备份", "重要性: 0.9", "可见性: private", "---")
     place.write("db/b.md", "每晚备份", "", "<!-- co-engram-meta:zh --> ", *chinese)
