@@ -4,12 +4,12 @@ from urllib.parse import urlencode
 
 import click
 
-from memory_server.cli.common import namespace_option, tenant_option
+from memory_server.cli import options
 
 
 @click.command()
-@namespace_option
-@tenant_option
+@options.namespace
+@options.tenant
 @click.option("--browser/--no-browser", default=True, help="Open the link as well as print it.")
 def dashboard(namespace: str | None, tenant: str, browser: bool) -> None:
     """Open the dashboard, signed in. It starts a server if none runs."""

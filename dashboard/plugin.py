@@ -16,10 +16,10 @@ if TYPE_CHECKING:
 
 @hookimpl
 def memdock_operations() -> "list[Operation]":
-    from dashboard.operations import browsing, judging, pictures, recalls, sign_in, stores
+    from dashboard.operations import browsing, graphs, recalls, sign_in, stores, votes_and_marks
     from memory_server.operation import operations_in
 
-    return operations_in(browsing, judging, pictures, recalls, sign_in, stores)
+    return operations_in(browsing, graphs, recalls, sign_in, stores, votes_and_marks)
 
 
 @hookimpl(trylast=True)  # as its last route takes any path under /ui

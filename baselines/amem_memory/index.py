@@ -3,13 +3,8 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from baselines.common.chroma import (
-    BATCH,
-    blank_unwritten_vectors,
-    digest,
-    index_folder,
-    open_chroma,
-)
+from baselines.common.chroma import blank_unwritten_vectors, open_chroma
+from baselines.common.indexed import BATCH, digest, index_folder
 from memory_server.embedding import Embedder
 from memory_server.ledger.rows import chunks
 

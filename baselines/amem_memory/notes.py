@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from baselines.common.base import Turn
 from baselines.common.state import Record
+from baselines.common.turn import Turn
 
 
 class Revision(BaseModel):

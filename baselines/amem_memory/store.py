@@ -7,8 +7,9 @@ import chromadb  # noqa: F401  (a missing extra is reported at start-up)
 from baselines.amem_memory import prompts
 from baselines.amem_memory.index import NoteIndex
 from baselines.amem_memory.notes import Note, Revision, revisions_to_keep
-from baselines.common.base import Turn, share_a_word, unit_score
-from baselines.common.chroma import IndexedBaseline
+from baselines.common.baseline import share_a_word, unit_score
+from baselines.common.indexed import IndexedBaseline
+from baselines.common.turn import Turn
 from baselines.settings import AMemSettings
 from memory_server.query import Hit, Query
 from memory_server.records import Memory

@@ -8,14 +8,8 @@ from typing import TYPE_CHECKING
 import click
 
 from baselines.bench.cache import cache_folder
-from memory_server.cli.common import (
-    PATH,
-    json_option,
-    namespace_option,
-    print_json,
-    tenant_option,
-    top_k_option,
-)
+from memory_server.cli import options
+from memory_server.cli.output import print_json
 from memory_server.errors import SetupError
 
 if TYPE_CHECKING:
@@ -28,9 +22,11 @@ BUILT_IN = ("hybrid_memory", "bm25_memory", "amem_memory", "mem0_memory", "memor
 CALLS_WITHOUT_ASKING = 200
 
 cache_option = click.option(
-    "--cache", type=PATH, help="Where to keep what is costly. Defaults to the user's cache."
+    "--cache", type=options.PATH, help="Where to keep what is costly. Defaults to the user's cache."
 )
-out_option = click.option("--out", type=PATH, default="bench-results", help="For the results.")
+out_option = click.option(
+    "--out", type=options.PATH, default="bench-results", help="For the results."
+)
 
 
 @click.command()
@@ -95,10 +91,10 @@ def bench(
 
 @click.command()
 @click.argument("question")
-@namespace_option
-@top_k_option
-@json_option
-@tenant_option
+@options.namespace
+@options.top_k
+@options.as_json
+@options.tenant
 def compare(
     question: str, namespace: str | None, top_k: int | None, as_json: bool, tenant: str
 ) -> None:

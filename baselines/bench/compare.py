@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from memory_server.cli.client import Client, connect
-from memory_server.cli.common import one_line
+from memory_server.cli.output import one_line
 from memory_server.errors import MemdockError, Unavailable
 
 CATCH_UP_SECONDS = 30

@@ -28,7 +28,7 @@ from memory_server.errors import MemdockError, SetupError
 from memory_server.host import Host
 from memory_server.llm import LLMSettings
 
-PACKAGES = ("memdock", "numpy", "onnxruntime", "tantivy", "rank-bm25", "mem0ai", "chromadb")
+PACKAGES = ("memdock", "numpy", "onnxruntime", "rank-bm25", "mem0ai", "chromadb")
 SHORT_ITEM_CHARS, MOST_ITEMS = 80, 200
 REFERENCES = {"no memory": lambda _: "", "full context": transcript}
 

@@ -40,6 +40,6 @@ def scratch_host(store: str, *, use_llm: bool, cache: Path) -> Iterator[Host]:
 
 def wait_for_model(embedder: Embedder) -> None:
     """A server would go on by keywords, but figures measured that way would mislead."""
-    while not embedder.wait(0.2):
-        if (embedder.problem or "").startswith("Cannot load"):
-            raise SetupError(f"{embedder.problem}. The benchmark needs it.")
+    embedder.wait_for_first_try()
+    if not embedder.wait(0):
+        raise SetupError(f"{embedder.problem}. The benchmark needs it.")

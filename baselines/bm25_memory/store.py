@@ -7,8 +7,9 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from baselines.bm25_memory.okapi import LiveOkapi
-from baselines.common.base import Baseline, Turn, share_a_word
+from baselines.common.baseline import Baseline, share_a_word
 from baselines.common.state import Record
+from baselines.common.turn import Turn
 from baselines.settings import BM25Settings
 from memory_server.query import Hit, Query
 from memory_server.records import Memory

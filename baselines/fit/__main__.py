@@ -14,10 +14,7 @@ from baselines.fit import training
 from baselines.fit.examples import MODES, Example, examples
 from baselines.fit.material import collections
 from baselines.fit.measures import measure
-from memory_server.cli.common import (
-    PATH,
-    options,
-)
+from memory_server.cli import options
 from memory_server.embedding import Embedder
 from memory_server.search.model import WEIGHTS, Model, fitted
 from memory_server.search.traits import TRAITS
@@ -38,9 +35,9 @@ ABLATIONS = {
 }
 
 app = click.Group(context_settings={"show_default": True})
-data_options = options(
+data_options = options.together(
     click.argument("data", nargs=-1, required=True),
-    click.option("--folder", type=PATH, default=CACHE),
+    click.option("--folder", type=options.PATH, default=CACHE),
 )
 
 
@@ -77,7 +74,7 @@ def show(label: str, figures: Mapping[str, float]) -> None:
 
 @app.command()
 @data_options
-@click.option("--weights", type=PATH, default=WEIGHTS)
+@click.option("--weights", type=options.PATH, default=WEIGHTS)
 def fit(data: Sequence[str], folder: Path, weights: Path) -> None:
     """Fit on the fit splits of DATA, such as `locomo beam`, and write the weights."""
     found = read(data, "fit", folder)

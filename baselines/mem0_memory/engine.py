@@ -13,7 +13,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from baselines.common.chroma import BATCH, blank_unwritten_vectors, index_folder, open_chroma
+from baselines.common.chroma import blank_unwritten_vectors, open_chroma
+from baselines.common.indexed import BATCH, index_folder
 from baselines.common.state import Record
 from baselines.mem0_memory.adapters import Models
 from baselines.settings import Mem0Settings

@@ -4,8 +4,9 @@ from importlib.util import find_spec
 from itertools import compress, islice
 from typing import Any
 
-from baselines.common.base import Turn, share_a_word, unit_score
-from baselines.common.chroma import IndexedBaseline
+from baselines.common.baseline import share_a_word, unit_score
+from baselines.common.indexed import IndexedBaseline
+from baselines.common.turn import Turn
 from baselines.mem0_memory.engine import Engine, Fact, active_signals
 from baselines.settings import Mem0Settings
 from memory_server.ledger.rows import chunks

@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from baselines.common.base import Turn
 from baselines.common.state import Record, State
+from baselines.common.turn import Turn
 from memory_server.embedding import Embedder
 
 

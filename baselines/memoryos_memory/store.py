@@ -7,7 +7,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from baselines.common.base import Turn, VectorBaseline, unit_score
+from baselines.common.baseline import VectorBaseline, unit_score
+from baselines.common.turn import Turn
 from baselines.memoryos_memory import prompts
 from baselines.memoryos_memory.mid_term import MidTerm, topic_by_rule
 from baselines.memoryos_memory.records import Chain, Fact, Page, Segment, Vectors

@@ -9,7 +9,7 @@ from datetime import datetime
 from pydantic import Field
 from sqlalchemy import ColumnElement, select
 
-from dashboard.operations.common import NO_DIGEST, line
+from dashboard.operations.shapes import NO_DIGEST, line
 from memory_server.access import Access, Caller
 from memory_server.errors import NotFound
 from memory_server.fields import Moment, Name, OptionalName

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pydantic import Field
 from sqlalchemy import func, select
 
-from dashboard.operations.common import line
+from dashboard.operations.shapes import line
 from dashboard.recall_log import PER_NAMESPACE, PROMPT_CHARS, Entry, log_of
 from memory_server.access import Access, Caller
 from memory_server.host import Host

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from starlette.responses import FileResponse, Response
 
-from dashboard.operations.judging import QUESTION_CHARS
+from dashboard.operations.votes_and_marks import QUESTION_CHARS
 from dashboard.settings import DashboardSettings
 from dashboard.web.protection import REPORT_POLICY
 from dashboard.web.visit import Parameters, Visit, page

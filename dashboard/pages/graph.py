@@ -1,4 +1,4 @@
-from dashboard.layout import draw
+from dashboard.graph_layout import draw
 from dashboard.web.visit import Visit, page
 from memory_server.tools.shapes import Json
 

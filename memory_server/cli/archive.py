@@ -9,11 +9,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from memory_server.cli.common import (
-    EXISTING_FILE,
-    PATH,
-    open_database,
-)
+from memory_server.cli import options
+from memory_server.cli.client import open_database
 from memory_server.environment import data_dir
 from memory_server.errors import SetupError
 from memory_server.presence import ServerCard, take_folder
@@ -49,7 +46,7 @@ def _existing_database() -> "Database":
 
 
 @click.command()
-@click.argument("file", type=PATH, required=False, help="Defaults to standard output.")
+@click.argument("file", type=options.PATH, required=False, help="Defaults to standard output.")
 @click.option("--tenant", help="Only this tenant.")
 @click.option("--namespace", "-n", help="Only this namespace.")
 def export(file: Path | None, tenant: str | None, namespace: str | None) -> None:
@@ -70,7 +67,7 @@ def export(file: Path | None, tenant: str | None, namespace: str | None) -> None
 
 
 @click.command()
-@click.argument("file", type=PATH, help="A new file.")
+@click.argument("file", type=options.PATH, help="A new file.")
 def backup(file: Path) -> None:
     """Copy the whole ledger, keys included, to one file. The server may be running."""
     from memory_server.archive.backup import back_up
@@ -81,7 +78,7 @@ def backup(file: Path) -> None:
 
 
 @click.command()
-@click.argument("file", type=EXISTING_FILE)
+@click.argument("file", type=options.EXISTING_FILE)
 def restore(file: Path) -> None:
     """Fill a new installation from a backup."""
     from memory_server.archive import backup

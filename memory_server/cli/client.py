@@ -1,13 +1,17 @@
-"""Running operations from a command: on the running server, or else in this process."""
+"""How a command reaches the data: through the running server, in this process, or directly."""
 
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Protocol
+from http.client import HTTPConnection, HTTPException
+from typing import TYPE_CHECKING, Any, Protocol
 
 from memory_server.environment import data_dir
 from memory_server.errors import MemdockError, Unavailable
 from memory_server.presence import ServerCard, take_folder
+
+if TYPE_CHECKING:
+    from memory_server.ledger import Database
 
 _MODEL_SECONDS = 30
 
@@ -22,8 +26,6 @@ class _Remote:
     """On http.client, which imports in a fraction of the time that a command takes."""
 
     def __init__(self, url: str, token: str) -> None:
-        from http.client import HTTPConnection
-
         self.url: str | None = url
         self._headers = {"X-API-Key": token, "Content-Type": "application/json"}
         self._connection = HTTPConnection(url.removeprefix("http://"))
@@ -34,7 +36,7 @@ class _Remote:
             self._connection.request("POST", f"/operations/{operation}", body, self._headers)
             response = self._connection.getresponse()
             result = json.load(response)
-        except OSError as error:
+        except (OSError, HTTPException) as error:
             raise Unavailable(f"The server at {self.url} did not answer: {error}") from None
         if response.status >= 400:
             raise MemdockError(result["error"]["message"], result["error"].get("details"))
@@ -76,3 +78,12 @@ def connect(*, needs_model: bool = False) -> Iterator[Client]:
             yield client
     finally:
         held.release()
+
+
+def open_database() -> "Database":
+    """The ledger's database, which is safe to use beside a running server."""
+    from memory_server.ledger import Database
+    from memory_server.settings import Settings
+
+    settings = Settings.load()
+    return Database(settings.data_dir, settings.database_url)

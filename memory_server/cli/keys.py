@@ -5,13 +5,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from memory_server.cli.common import (
-    json_option,
-    one_line,
-    open_database,
-    print_json,
-    tenant_option,
-)
+from memory_server.cli import options
+from memory_server.cli.client import open_database
+from memory_server.cli.output import one_line, print_json
 from memory_server.errors import BadRequest
 
 if TYPE_CHECKING:
@@ -28,7 +24,7 @@ def _keys() -> "Keys":
 
 
 @commands.command()
-@tenant_option
+@options.tenant
 @click.option("--agent", help="Bind the key to this agent.")
 @click.option("--namespace", help="Tie the key to this namespace.")
 @click.option("--read-only", is_flag=True, help="It cannot write.")
@@ -56,7 +52,7 @@ def create(
 
 @commands.command("list")
 @click.option("--tenant", help="Only this tenant's.")
-@json_option
+@options.as_json
 def list_keys(tenant: str | None, as_json: bool) -> None:
     """Show the keys by their prefixes."""
     keys = _keys().describe(tenant)

@@ -9,9 +9,7 @@ from pkgutil import resolve_name
 
 import click
 
-from memory_server.cli.common import (
-    PATH,
-)
+from memory_server.cli import options
 from memory_server.environment import load_env_file
 from memory_server.errors import MemdockError
 
@@ -61,7 +59,7 @@ class _Commands(click.Group):
 
 
 @click.group(cls=_Commands, context_settings={"show_default": True, "max_content_width": 100})
-@click.option("--env-file", type=PATH, help="Read settings from this file instead of .env.")
+@click.option("--env-file", type=options.PATH, help="Read settings from this file instead of .env.")
 @click.pass_context
 def cli(ctx: click.Context, env_file: Path | None) -> None:
     """A local-first memory sidecar for AI agents."""

@@ -5,25 +5,19 @@ from typing import Any
 
 import click
 
+from memory_server.cli import options
 from memory_server.cli.client import connect
-from memory_server.cli.common import (
-    json_option,
-    namespace_option,
-    one_line,
-    print_json,
-    tenant_option,
-    top_k_option,
-)
+from memory_server.cli.output import one_line, print_json
 from memory_server.errors import BadRequest
 
 
 @click.command()
 @click.argument("text", help="The text, or - for standard input.")
-@namespace_option
+@options.namespace
 @click.option("--speaker", help="Who said it.")
 @click.option("--at", help="When, in ISO 8601.")
 @click.option("--session", help="The conversation it is part of.")
-@tenant_option
+@options.tenant
 def store(
     text: str,
     namespace: str | None,
@@ -57,12 +51,12 @@ def store(
 
 @click.command()
 @click.argument("query")
-@namespace_option
-@top_k_option
+@options.namespace
+@options.top_k
 @click.option("--valid-at", help="What held at this time.")
 @click.option("--explain", is_flag=True, help="Show each result's signals.")
-@json_option
-@tenant_option
+@options.as_json
+@options.tenant
 def search(as_json: bool, tenant: str, **asked: Any) -> None:
     """Find memories, best first."""
     with connect(needs_model=True) as client:
@@ -81,10 +75,10 @@ def search(as_json: bool, tenant: str, **asked: Any) -> None:
 
 
 @click.command("list")
-@namespace_option
+@options.namespace
 @click.option("--limit", default=20, help="Most memories.")
-@json_option
-@tenant_option
+@options.as_json
+@options.tenant
 def list_memories(namespace: str | None, limit: int, as_json: bool, tenant: str) -> None:
     """Show the newest memories."""
     with connect() as client:
@@ -100,12 +94,12 @@ def list_memories(namespace: str | None, limit: int, as_json: bool, tenant: str)
 
 @click.command()
 @click.argument("ids", nargs=-1, help="As `search` and `list` show them.")
-@namespace_option
+@options.namespace
 @click.option("--purge", is_flag=True, help="Erase from every file, for good.")
 @click.option("--all", "everything", is_flag=True, help="The whole namespace.")
 @click.option("--allow-resend", is_flag=True, help="After --all, take the same messages again.")
 @click.option("--yes", is_flag=True, help="Do not ask before --all.")
-@tenant_option
+@options.tenant
 def forget(
     ids: tuple[str, ...],
     namespace: str | None,

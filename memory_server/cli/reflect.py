@@ -8,15 +8,9 @@ from typing import Any
 
 import click
 
+from memory_server.cli import options
 from memory_server.cli.client import connect
-from memory_server.cli.common import (
-    agent_option,
-    json_option,
-    namespace_option,
-    one_line,
-    print_json,
-    tenant_option,
-)
+from memory_server.cli.output import one_line, print_json
 from memory_server.errors import BadRequest, MemdockError, SetupError
 
 _JOB_TYPES = "full, nightly, score, deduplicate, summarise, extract or decay."
@@ -27,10 +21,10 @@ _JOB_TYPES = "full, nightly, score, deduplicate, summarise, extract or decay."
 @click.option("--dry-run", is_flag=True, help="Only list the changes.")
 @click.option("--rescan", is_flag=True, help="Read old memories again.")
 @click.option("--undo", metavar="JOB", help="Take a job back.")
-@namespace_option
-@tenant_option
-@agent_option
-@json_option
+@options.namespace
+@options.tenant
+@options.agent
+@options.as_json
 def reflect(
     dry_run: bool, undo: str | None, tenant: str, agent: str | None, as_json: bool, **values: Any
 ) -> None:
@@ -62,9 +56,9 @@ def reflect(
 @click.command()
 @click.argument("job", required=False, help="Show this job's changes.")
 @click.option("--cancel", is_flag=True, help="Stop the job.")
-@namespace_option
-@tenant_option
-@json_option
+@options.namespace
+@options.tenant
+@options.as_json
 def jobs(job: str | None, cancel: bool, namespace: str | None, tenant: str, as_json: bool) -> None:
     """List reflection's jobs, or show or cancel one."""
     if cancel and not job:

@@ -4,29 +4,22 @@ from typing import Any
 
 import click
 
+from memory_server.cli import options
 from memory_server.cli.client import connect
-from memory_server.cli.common import (
-    agent_option,
-    json_option,
-    namespace_option,
-    one_line,
-    options,
-    print_json,
-    tenant_option,
-)
+from memory_server.cli.output import one_line, print_json
 
 _id = click.argument("id", required=False, help="The proposal.")
-_scope = options(
+_scope = options.together(
     click.option("--source", help="Every proposal from this source."),
-    namespace_option,
-    tenant_option,
-    agent_option,
+    options.namespace,
+    options.tenant,
+    options.agent,
 )
 
 
 @click.group("review", invoke_without_command=True)
 @_scope
-@json_option
+@options.as_json
 @click.pass_context
 def commands(context: click.Context, /, as_json: bool, tenant: str, **scope: Any) -> None:
     """List, accept and dismiss proposals."""
@@ -38,7 +31,7 @@ def commands(context: click.Context, /, as_json: bool, tenant: str, **scope: Any
 
 @commands.command("list")
 @_scope
-@json_option
+@options.as_json
 def list_proposals(as_json: bool, **scope: Any) -> None:
     """Show what waits."""
     listed = _run("list_proposals", limit=200, **scope)

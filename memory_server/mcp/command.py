@@ -4,26 +4,22 @@ from pathlib import Path
 
 import click
 
-from memory_server.cli.common import (
-    PATH,
-    namespace_option,
-    options,
-)
+from memory_server.cli import options
 
-scope_options = options(
-    namespace_option,
+scope_options = options.together(
+    options.namespace,
     click.option("--agent", help="Act as this agent, whatever a tool call names."),
     click.option("--tenant", help="[default: the key's, or default]"),
 )
-tool_options = options(
+tool_options = options.together(
     click.option(
         "--profile", type=click.Choice(["minimal", "standard", "full"]), help="The tools to list."
     ),
     click.option("--language", type=click.Choice(["en", "zh"]), help="Of the tool descriptions."),
 )
-link_options = options(
+link_options = options.together(
     click.option("--key", envvar="MEMDOCK_API_KEY", help="Have only the rights of this key."),
-    click.option("--data-dir", type=PATH, help="Overrides MEMORY_DATA_DIR."),
+    click.option("--data-dir", type=options.PATH, help="Overrides MEMORY_DATA_DIR."),
 )
 
 

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from memory_server.access import Access
 from memory_server.access.caller import DEFAULT_AGENT
-from memory_server.cli.common import one_line
+from memory_server.cli.output import one_line
 from memory_server.errors import Forbidden
 from memory_server.mcp import chinese
 from memory_server.mcp.view import View

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from memory_server.cli.common import namespace_option, one_line, open_database, tenant_option
+from memory_server.cli import options
+from memory_server.cli.client import open_database
+from memory_server.cli.output import one_line
 from memory_server.errors import SetupError
 
 if TYPE_CHECKING:
@@ -17,8 +19,8 @@ _NAMESPACES_SHOWN = 20
 
 @click.command("import")
 @click.argument("path", type=click.Path(exists=True, path_type=Path), required=False)
-@namespace_option
-@tenant_option
+@options.namespace
+@options.tenant
 @click.option("--agent", help="Who writes, and reads private notes.")
 @click.option("--as", "kind", help="The kind of source.")
 @click.option("--owner", multiple=True, help="OpenClaw: you, as telegram:123.")

@@ -5,8 +5,9 @@ from typing import Any
 
 import click
 
+from memory_server.cli import options
 from memory_server.cli.client import connect
-from memory_server.cli.common import json_option, one_line, print_json
+from memory_server.cli.output import one_line, print_json
 
 _COUNTS = (
     "memories_changed",
@@ -22,7 +23,7 @@ _COUNTS = (
 @click.option("--message", "-m", help="For the commit.")
 @click.option("--pull/--no-pull", default=True, help="Take in the remote's commits.")
 @click.option("--push/--no-push", default=True, help="Send ours.")
-@json_option
+@options.as_json
 def sync(as_json: bool, **asked: Any) -> None:
     """Commit, pull and push the Markdown mirror."""
     with connect() as client:

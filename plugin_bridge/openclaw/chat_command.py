@@ -3,7 +3,7 @@
 import re
 
 from memory_server.access import Caller
-from memory_server.cli.common import one_line
+from memory_server.cli.output import one_line
 from memory_server.forgetting.echoes import withhold_echoes
 from memory_server.host import Host
 from memory_server.ledger.rows import LIVE, select_memories

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from memory_server.cli.common import EXISTING_FILE
+from memory_server.cli import options
 from plugin_bridge.setup.plan import carry_out, plan_options
 
 
@@ -22,7 +22,7 @@ from plugin_bridge.setup.plan import carry_out, plan_options
     help="Use the gateway's model as the server's LLM.",
 )
 @click.option("--url", help="Use this server instead of a local one.")
-@click.option("--key-file", type=EXISTING_FILE, help="Holds that server's key.")
+@click.option("--key-file", type=options.EXISTING_FILE, help="Holds that server's key.")
 @plan_options
 def openclaw(owner: tuple[str, ...], undo: bool, yes: bool, dry_run: bool, **chosen: Any) -> None:
     """Give an OpenClaw gateway memory. Options that are left out stay as they are."""

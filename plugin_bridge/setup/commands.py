@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 from dotenv import dotenv_values
 
-from memory_server.cli.common import options
+from memory_server.cli import options
 from memory_server.environment import data_dir
 from memory_server.mcp.command import scope_options, tool_options
 from plugin_bridge.openclaw.command import openclaw
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from plugin_bridge.setup.programs import Launch
 
 setup = click.Group("setup", [openclaw], help="Connect another program to Memdock.")
-_editor_options = options(scope_options, tool_options, plan_options, click.pass_context)
+_editor_options = options.together(scope_options, tool_options, plan_options, click.pass_context)
 
 
 @setup.command("claude-code")

@@ -13,12 +13,10 @@ from typing import Any
 
 import click
 
-from memory_server.cli.common import (
-    options,
-)
+from memory_server.cli import options
 from memory_server.errors import SetupError
 
-plan_options = options(
+plan_options = options.together(
     click.option("--undo", is_flag=True, help="Remove what this command added."),
     click.option("--yes", "-y", is_flag=True, help="Do not ask."),
     click.option("--dry-run", is_flag=True, help="Only show the changes."),

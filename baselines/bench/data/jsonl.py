@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
-from baselines.bench.data.model import Conversation, Message, Question
+from baselines.bench.data.records import Conversation, Message, Question
 from memory_server.errors import SetupError
 
 Time = Annotated[datetime, AfterValidator(lambda time: time.replace(tzinfo=time.tzinfo or UTC))]

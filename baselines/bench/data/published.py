@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from baselines.bench.data.model import Conversation, Message, Question, parse_time
+from baselines.bench.data.records import Conversation, Message, Question, parse_time
 
 # Category 5 is adversarial: it has no answer to find.
 LOCOMO_CATEGORIES = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop"}

@@ -61,6 +61,8 @@ def test_without_an_llm_it_finds_one_memory_and_any_script(drive, cls):
     store.open()
     assert {word: store.sources(word)[0] for word in texts} == ids
     assert store.hits("") == []
+    for query in ('"canoe', "-canoe", "[canoe] (Petrel", "NOT canoe", "canoe*"):
+        assert store.sources(query)[0] == canoe
     assert cls.mode(store.store.settings, has_llm=False).startswith("no-llm")
 
 

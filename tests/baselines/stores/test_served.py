@@ -89,6 +89,18 @@ def test_outage_cap_and_forgetting_with_all_four_running(new_server, model, tmp_
     assert list(elsewhere.iterdir()) == []
 
 
+def test_a_hundred_turns_stay_within_a_cap_of_five_calls(new_server, model):
+    settings = {"MEMORY_STORE_MODULE": "bm25_memory", "MEMORY_LLM_DAILY_CALLS": "5"}
+    server = new_server(**settings, **model.env()).start()
+    notes = {f"q{turn}z": f"Locker q{turn}z holds the flags" for turn in range(100)}
+    for note in notes.values():
+        server.store(user(note), assistant("Noted"), wait=False)
+    eventually(lambda: "daily cap" in str(server.health()["degraded"]))
+    assert all(note in server.found(word) for word, note in notes.items())
+    assert sum(used["calls"] for used in server.health()["llm_usage"].values()) == 5
+    assert len(model.requests) == 5
+
+
 def test_a_store_filled_without_an_llm_says_so_until_it_is_replayed(new_server, model):
     server = new_server(MEMORY_STORE_MODULE="bm25_memory").start()
     server.store(user("I saw a quokka"), assistant("Nice"), wait=True)

@@ -26,6 +26,13 @@ def test_the_commands_work_with_and_without_a_server(new_server):
     assert len(json.loads(user.cli("list", "--json").stdout)["items"]) == 1
 
 
+def test_a_query_is_words_whatever_it_looks_like(server, namespace):
+    server.store("My canoe is called Petrel", namespace=namespace)
+    for query in ('"canoe', "--env-file canoe", "[canoe] (Petrel", "NOT canoe", "canoe*"):
+        assert "Petrel" in server.cli("search", "-n", namespace, "--", query).stdout
+    assert server.cli("search", "-n", namespace, "").stderr == "Nothing found.\n"
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [

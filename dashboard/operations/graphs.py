@@ -5,7 +5,7 @@ from itertools import combinations
 
 from sqlalchemy import select
 
-from dashboard.operations.common import line
+from dashboard.operations.shapes import line
 from dashboard.operations.stores import ask_stores
 from memory_server.access import Caller
 from memory_server.fields import OptionalName

@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 from sqlalchemy import delete, insert, select
 
-from dashboard.operations.common import NO_DIGEST
+from dashboard.operations.shapes import NO_DIGEST
 from memory_server.access import Access, Caller
 from memory_server.access.rules import STANDARD
 from memory_server.capture.secrets import redact

@@ -7,6 +7,7 @@ from unicodedata import east_asian_width
 import numpy as np
 from numpy.typing import NDArray
 
+from memory_server.cli.output import one_line
 from memory_server.tools.shapes import Json
 
 WIDTH, HEIGHT, MARGIN = 960, 600, (90, 40)
@@ -62,8 +63,7 @@ def _label(nodes: Sequence[Json]) -> None:
     """Under its node or else above it. One that would cover another shows on hover or focus."""
     taken: list[Box] = [(node["x"], node["y"], node["r"], node["r"]) for node in nodes]
     for node in nodes:
-        text = " ".join(node["label"].split())
-        node["short"] = text if len(text) <= LABEL_CHARS else text[: LABEL_CHARS - 1].rstrip() + "…"
+        node["short"] = one_line(node["label"], LABEL_CHARS)
         width = _CHAR_WIDTH * sum(1 + (east_asian_width(each) == "W") for each in node["short"])
         gap = node["r"] + _LINE_HEIGHT / 2 + 2
         boxes = [(node["x"], node["y"] + way * gap, width / 2, _LINE_HEIGHT / 2) for way in (1, -1)]

@@ -1,0 +1,23 @@
+"""Options that commands share."""
+
+from collections.abc import Callable
+from functools import reduce
+from pathlib import Path
+
+import click
+
+Function = Callable[..., None]
+
+PATH = click.Path(path_type=Path)
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+namespace = click.option("--namespace", "-n", help="[default: default]")
+tenant = click.option("--tenant", default="default", help="The tenant.")
+agent = click.option("--agent", help="Act as this agent.")
+top_k = click.option("--top-k", "-k", type=int, help="Most results.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the whole result as JSON.")
+
+
+def together(*each: Callable[[Function], Function]) -> Callable[[Function], Function]:
+    """Several options as one decorator."""
+    return lambda function: reduce(lambda built, add: add(built), reversed(each), function)
