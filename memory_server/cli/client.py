@@ -38,6 +38,8 @@ class _Remote:
             result = json.load(response)
         except (OSError, HTTPException) as error:
             raise Unavailable(f"The server at {self.url} did not answer: {error}") from None
+        finally:
+            self._connection.close()  # a question to the user may outlast it
         if response.status >= 400:
             raise MemdockError(result["error"]["message"], result["error"].get("details"))
         return result

@@ -27,11 +27,11 @@ def store(
     tenant: str,
 ) -> None:
     """Remember a text, and print its id."""
-    message = {
-        "content": sys.stdin.read() if text == "-" else text,
-        "name": speaker,
-        "timestamp": at,
-    }
+    try:
+        text = sys.stdin.buffer.read().decode("utf-8-sig") if text == "-" else text
+    except UnicodeDecodeError:
+        raise BadRequest("Standard input is not UTF-8 text; save it as UTF-8") from None
+    message = {"content": text, "name": speaker, "timestamp": at}
     with connect(needs_model=True) as client:
         result = client.run(
             "store",

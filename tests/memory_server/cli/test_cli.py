@@ -1,9 +1,11 @@
 import json
+import subprocess
 
 import pytest
 
 from memory_server.host import Host
 from memory_server.settings import Settings
+from tests.server import MEMDOCK
 
 HEAVY = {"numpy", "sqlalchemy", "pydantic", "starlette", "httpx2", "rich"}
 
@@ -24,6 +26,16 @@ def test_the_commands_work_with_and_without_a_server(new_server):
 
     user.kill()
     assert len(json.loads(user.cli("list", "--json").stdout)["items"]) == 1
+
+
+def test_piped_text_is_utf_8_or_refused(server, namespace):
+    def store(piped):
+        command = [*MEMDOCK, "store", "-n", namespace, "-"]
+        return subprocess.run(command, env=server.env, input=piped, capture_output=True)
+
+    assert b"not UTF-8" in store("Café at noon".encode("cp1252")).stderr
+    store("Café at noon".encode("utf-8-sig"))
+    assert server.contents(namespace=namespace) == ["Café at noon"]
 
 
 def test_a_query_is_words_whatever_it_looks_like(server, namespace):
