@@ -46,17 +46,18 @@ _NEARBY = select_memories(
     _column.audience_id == bindparam("audience"),
     _column.position.between(bindparam("first"), bindparam("last")),
 ).order_by(_column.position)
-_JUST_FORGOTTEN = select_memories(
-    _column.audience_id.in_(
-        select(audiences.c.id).filter_by(
-            tenant=bindparam("tenant"), namespace=bindparam("namespace")
-        )
-    ),
-    _column.deleted_at > bindparam("since"),
-    exists().where(
-        revisions.c.memory_row == _column.row, revisions.c.reason.in_(("delete", "bulk_delete"))
-    ),
-).limit(20)
+_OF_NAMESPACE = select(audiences.c.id).filter_by(
+    tenant=bindparam("tenant"), namespace=bindparam("namespace")
+)
+_JUST_DELETED = (
+    select(_column.row)
+    .where(_column.audience_id.in_(_OF_NAMESPACE), _column.deleted_at > bindparam("since"))
+    .order_by(_column.deleted_at.desc())
+    .limit(_CANDIDATES)
+)
+_BY_A_CALLER = exists().where(
+    revisions.c.memory_row == _column.row, revisions.c.reason.in_(("delete", "bulk_delete"))
+)
 
 
 @dataclass
@@ -87,11 +88,15 @@ class _Echo:
 
 
 class _Facts:
-    """What some forgotten memories stated. An assistant's or a tool's words have no echoes."""
+    """What some forgotten memories stated. An assistant, a tool or a summary only passes on."""
 
     def __init__(self, transaction: Transaction, forgotten: Iterable[Memory]) -> None:
         self._transaction = transaction
-        self.sources = [memory for memory in forgotten if memory.role in (None, "user")]
+        self.sources = [
+            m
+            for m in forgotten
+            if m.role in (None, "user") and m.memory_type not in ("summary", "insight")
+        ]
         self.of_row = {m.row: list(statements_of(m.content)) for m in self.sources}
         self._by_term: dict[int, list[tuple[int, Statement]]] = defaultdict(list)
         for row, statements in self.of_row.items():
@@ -108,11 +113,12 @@ class _Facts:
         asked = Sentence.of(" ".join(prompt.content[-500:] for prompt in prompts))
         answered = [(p.row, each) for p in prompts for each in self.of_row.get(p.row, ())]
         short = len(message.content) <= _SHORT_REPLY_CHARS
+        by_assistant = message.role == "assistant"
         echo = _Echo(message, [], set())
         for sentence in sentences:
             near = {each for term in sentence.terms for each in self._by_term.get(term, ())}
             found = [(row, each.in_reply(sentence, short)) for row, each in answered]
-            found += [(row, each.elsewhere(sentence, asked)) for row, each in near]
+            found += [(row, each.elsewhere(sentence, asked, by_assistant)) for row, each in near]
             echo.source_rows.update(row for row, certainty in found if certainty)
             echo.sentences.append((sentence, max((c for _, c in found), default=Certainty.NO)))
         return echo if echo.source_rows else None
@@ -174,14 +180,18 @@ def withhold_echoes(
     cut loose from it, so that they can be restored. Only those are then listed as withheld."""
     facts, echoes = _Facts(transaction, forgotten), Echoes()
     own = {memory.row for memory in forgotten}
+    origins = _sources(transaction, *own)  # they stay, or neither could be restored first
     for message in list(_candidates(index, transaction, access, facts, erase)):
         if message.row in own or not (echo := facts.echo(message)):
             continue
-        if _may_withhold(echo):
+        live = message.deleted_at is None
+        if _may_withhold(echo) and message.row not in origins:
             _withhold(transaction, echo)
-            if hidden := _keep_what_is_unsure(transaction, echo, own) if erase else message:
-                echoes.withheld += [hidden.id] * (erase or message.deleted_at is None)
-        elif message.deleted_at is None and not _is_made_from(transaction, message, own):
+            if not erase and live:
+                echoes.withheld.append(message.id)
+            elif erase and (unsure := _keep_what_is_unsure(transaction, echo, own)):
+                echoes.withheld.append(unsure.id)
+        elif live and own.isdisjoint(_sources(transaction, message.row)):
             echoes.still_said_in.append(message.id)
     return echoes
 
@@ -192,8 +202,10 @@ def withhold_late_echoes(transaction: Transaction, access: Access, added: Sequen
         return
     since = transaction.now - _LATE_SECONDS
     where = {"tenant": access.tenant, "namespace": access.namespace, "since": since}
-    forgotten = [m for m in transaction.find(_JUST_FORGOTTEN, where) if access.permits("read", m)]
-    facts = _Facts(transaction, forgotten)
+    if not (rows := transaction.connection.scalars(_JUST_DELETED, where).all()):
+        return
+    forgotten = transaction.find(select_memories(_column.row.in_(rows), _BY_A_CALLER))
+    facts = _Facts(transaction, (m for m in forgotten if access.permits("read", m)))
     for message in added if facts.sources else ():
         if (echo := facts.echo(message)) and _may_withhold(echo):
             prompts = _prompts(transaction, message)
@@ -201,18 +213,14 @@ def withhold_late_echoes(transaction: Transaction, access: Access, added: Sequen
                 _withhold(transaction, echo)
 
 
-def _sources(transaction: Transaction, memory: Memory) -> set[int]:
-    cited = select(derivations.c.source_row).filter_by(memory_row=memory.row)
+def _sources(transaction: Transaction, *rows: int) -> set[int]:
+    cited = select(derivations.c.source_row).where(derivations.c.memory_row.in_(rows))
     return set(transaction.connection.scalars(cited))
-
-
-def _is_made_from(transaction: Transaction, memory: Memory, rows: set[int]) -> bool:
-    return not rows.isdisjoint(_sources(transaction, memory))
 
 
 def _withhold(transaction: Transaction, echo: _Echo) -> None:
     message = echo.message
-    if new_sources := echo.source_rows - _sources(transaction, message):
+    if new_sources := echo.source_rows - _sources(transaction, message.row):
         transaction.derive(message, new_sources)
     if message.deleted_at is None:
         transaction.delete(message, "repeats a forgotten memory")

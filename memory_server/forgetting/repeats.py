@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from memory_server.search.terms import text_terms
 
-_MOST_STATEMENTS = 50
+_MOST_STATEMENTS, _MOST_CHARS = 50, 20_000
 _BREAK = re.compile(r"(?<=[.!?;]\s)(?<!\b[DM][rs]\.\s)(?<!\bMrs\.\s)|(?<=[。！？；\n])")
 _CLAUSE = re.compile(r", (?:and|but|so) | and (?=(?:I|my|our)\b)")
 _FRAMING = frozenset(
@@ -46,12 +46,13 @@ class Statement(NamedTuple):
     def in_reply(self, sentence: Sentence, short_reply: bool) -> Certainty:
         """The direct reply may put it loosely: "Got it, 4417", or "No kiwi for you, then"."""
         shared = self.terms & sentence.terms
+        if shared & self.codes or (shared == self.terms and len(shared) > 1):
+            return Certainty.SURE
         enough = len(shared) > 1 or (self.personal and short_reply)
         half = enough and len(shared) >= len(self.terms) / 2
-        named = shared & (self.values if self.personal else self.codes)
-        return self._certainty(shared) if half or named else Certainty.NO
+        return Certainty(bool(half or (self.personal and shared & self.values)))
 
-    def elsewhere(self, sentence: Sentence, prompt: Sentence) -> Certainty:
+    def elsewhere(self, sentence: Sentence, prompt: Sentence, by_assistant: bool) -> Certainty:
         """Any other sentence has to state it, by itself or as the answer to its prompt."""
         shared = self.terms & sentence.terms
         covered = shared | (self.terms & prompt.terms) if shared - prompt.terms else shared
@@ -59,18 +60,14 @@ class Statement(NamedTuple):
             return Certainty.NO
         if shared & self.codes:
             return Certainty.SURE
-        stated = self.values <= covered and len(covered) >= 0.7 * len(self.terms)
+        if not self.values <= covered or len(covered) < 0.7 * len(self.terms):
+            return Certainty.NO
+        specific = bool(self.values) or len(self.terms) > 2  # unlike "sounds good"
+        of_the_user = (_TO_THE_READER if by_assistant else _OF_THE_WRITER).search(sentence.text)
         asked_of_self = covered != shared and _OF_THE_WRITER.search(prompt.text)
-        same_person = asked_of_self or any(
-            person.search(sentence.text) for person in (_TO_THE_READER, _OF_THE_WRITER)
-        )
-        if stated and (same_person or not self.personal):
-            return self._certainty(shared)
-        return Certainty.NO
-
-    def _certainty(self, shared: frozenset[int]) -> Certainty:
-        whole = shared == self.terms and len(shared) > 1
-        return Certainty.SURE if whole or shared & self.codes else Certainty.LIKELY
+        if not ((of_the_user or asked_of_self) if self.personal else specific):
+            return Certainty.NO
+        return Certainty.SURE if specific and shared == self.terms else Certainty.LIKELY
 
 
 def sentences_of(text: str) -> list[Sentence]:
@@ -82,7 +79,7 @@ def statements_of(text: str) -> Iterator[Statement]:
     """A question states nothing, unless it asks that something be remembered."""
     clauses = (
         clause
-        for sentence in _BREAK.split(text)
+        for sentence in _BREAK.split(text[:_MOST_CHARS])
         if not sentence.rstrip().endswith(("?", "？")) or _TO_KEEP.search(sentence)
         for clause in _CLAUSE.split(sentence)
     )

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.reflecting import SESSION, Agent
 from tests.server import assistant, user
 
 FACT = "My locker code is 4417"
@@ -82,6 +83,8 @@ def test_a_reply_stays_away_while_one_of_its_facts_is_forgotten(server, namespac
         (FACT, "Your locker code is 9902.", True, False),
         (FACT, "Flight 4417 leaves at noon.", True, False),
         ("I work at Google", "Google Docs work offline.", True, False),
+        ("Sounds good", "That sounds good to me.", True, False),
+        ("I think that works", "I think this works.", True, False),
         ("I meet Bob on Friday", "You meet Bob on Monday.", True, False),
     ],
 )
@@ -121,3 +124,12 @@ def test_a_purge_erases_sure_repeats_and_only_hides_likely_ones(server, namespac
 
     tool("manage", op="restore", memory_id=told.split("not erased: ")[1].strip())
     assert server.contents(namespace=namespace) == [f"{guess} {ADVICE}"]
+
+
+def test_forgetting_a_summary_leaves_the_replies_that_it_quotes(server):
+    agent = Agent(server)
+    agent.say(*SESSION, role="assistant")
+    agent.reflect("summarise")
+    [summary] = agent.profile("/memories", type="summary")
+    agent.forget(summary["id"])
+    assert set(agent.memories()) == set(SESSION)
