@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from memory_server.access import Access, Caller
 from memory_server.access.keys import Keys
+from memory_server.access.rate import operation_limits
 from memory_server.embedding import Embedder
 from memory_server.errors import NotFound
 from memory_server.forgetting.echoes import Forgetting
@@ -69,6 +70,7 @@ class Host:
         self.operations: dict[str, Operation] = {
             operation.name: operation for each in hook.memdock_operations() for operation in each
         }
+        self.limits = operation_limits(settings.operation_limits, self.operations)
         self._needs_index = not index_on_demand or any(not store.feed for store in self.stores)
         self._running = ExitStack()
 

@@ -79,6 +79,8 @@ class Operation:
             caller = for_tenant(caller, tenant)
         started, outcome = time.perf_counter(), "ok"
         try:
+            if caller.key_id and self.name in host.limits:
+                host.limits[self.name].count(caller.key_id)
             return self.logic(host, caller, validate(self.input, values))
         except Exception as error:
             outcome = error.code if isinstance(error, MemdockError) else MemdockError.code

@@ -82,6 +82,11 @@ class Settings(Section):
     """Host names that browsers and proxies reach the server by, besides localhost and IPs."""
     requests_per_minute: int = Field(120_000, ge=1)
     """The most requests that one key may send to one server. Further ones get a 429."""
+    operation_limits: CommaList = (
+        *("claw_trigger=10", "claw_decay=10", "claw_score=20", "claw_dry_run=30"),
+        *("reflect=60", "preview_reflection=60"),
+    )
+    """Lower limits for costly operations, by their ids in `/openapi.json`; or `off`."""
     store_module: str = "hybrid_memory"
     """The active store: a registered name, a dotted module or the path of a `.py` file."""
     store_class: str | None = None

@@ -18,7 +18,6 @@ from memory_server.records import DAY
 from memory_server.reflection.stages import JobType
 
 QUEUE = "reflection"
-AT_ONCE = 2
 
 
 class DbosQueue:
@@ -40,7 +39,7 @@ class DbosQueue:
         self._on_schedule = DBOS.workflow(name="on_schedule")(on_schedule)
         self._run_job = DBOS.workflow(name="run_job")(run_job)
 
-    def launch(self) -> None:
+    def launch(self, at_once: int) -> None:
         url = self._database.engine.url
         if not self._database.shared:
             url = url.set(database=str(self._database.path.with_name("jobs.sqlite")))
@@ -50,7 +49,7 @@ class DbosQueue:
             config={
                 "name": "memdock",
                 "system_database_url": url.render_as_string(hide_password=False),
-                "sys_db_pool_size": 4,
+                "sys_db_pool_size": 2 + at_once,
                 "application_version": "1",
                 "executor_id": self._executor,
                 "serializer": DBOSPortableJSONSerializer(),
@@ -60,7 +59,7 @@ class DbosQueue:
         )
         DBOS.launch()
         DBOS.register_queue(
-            QUEUE, worker_concurrency=AT_ONCE, partition_concurrency=1, polling_interval_sec=0.5
+            QUEUE, worker_concurrency=at_once, partition_concurrency=1, polling_interval_sec=0.5
         )
 
     def close(self) -> None:

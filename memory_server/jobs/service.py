@@ -125,7 +125,7 @@ class JobService:
 
             queue = DbosQueue(self._host.database, self._work, self._sweep)
             try:
-                queue.launch()
+                queue.launch(self._settings.concurrency)
                 missed = queue.follow(crontab(self._settings)) if self._schedules else []
                 queue.drop_old_records()
             except BaseException:

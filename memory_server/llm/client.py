@@ -4,7 +4,7 @@ import json
 import threading
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -111,6 +111,8 @@ class LLM:
 
     def _ask(self, request: Request, read: Callable[[str], T | None]) -> T:
         shared = self._shared
+        limits = filter(None, (request.max_tokens, shared.settings.max_tokens))
+        request = replace(request, max_tokens=min(limits, default=None))
         unusable = failures = 0
         while True:
             wait = FIRST_BACKOFF_SECONDS * 2**failures

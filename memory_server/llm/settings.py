@@ -32,6 +32,8 @@ class LLMSettings(Section):
     """The provider's key. `OPENAI_API_KEY` and the like are never read."""
     timeout_ms: int = Field(120_000, gt=0)
     """How long to wait for one reply."""
+    max_tokens: int | None = Field(None, ge=1)
+    """The most tokens in one reply. Unset: the provider's limit, or 4096 with Anthropic."""
     retries: int = Field(2, ge=0, le=10)
     """Further tries after a 429, a server error or an unusable reply."""
     concurrency: int = Field(4, ge=1)

@@ -13,6 +13,7 @@ from memory_server.reflection.settings import Policy, ReflectionSettings
 
 STEPS = ((365, 0.05), (90, 0.3), (30, 0.6), (7, 0.9), (0, 1.0))
 _RECENCY_HALF_LIVES = {"task": 7, "action": 7, "episode": 14}
+_OF_RAW_KINDS = {"context": 1, "tool_output": 3, "reasoning_trace": 21}  # ingested as episodes
 _CONFIDENCE_BY_ROLE = {None: 0.8, "user": 0.75, "assistant": 0.6, "tool": 0.7}
 _LASTING = re.compile(
     r"\b(?:[Mm]y|[Oo]ur) [\w' -]{1,40}? (?:is|are)\b|\bI(?:['’]m| am) (?:an?|allergic|from)\b"
@@ -71,7 +72,8 @@ def assess(
 ) -> Scores:
     days = idle_days(memory, now)
     importance = _clamped(memory.weight + score.appraisal + score.reinforcement)
-    recency = 0.5 ** (days / _RECENCY_HALF_LIVES.get(memory.memory_type, 30))
+    half_life = _OF_RAW_KINDS.get(str(memory.metadata.get("kind")))
+    recency = 0.5 ** (days / (half_life or _RECENCY_HALF_LIVES.get(memory.memory_type, 30)))
     prior = memory.confidence
     if prior is None:
         prior = _CONFIDENCE_BY_ROLE.get(memory.role, 0.6)

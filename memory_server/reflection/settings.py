@@ -26,6 +26,8 @@ class ReflectionSettings(Section):
     """How often use is learned from."""
     nightly_hour: int = Field(2, ge=0, le=23)
     """Hour, in UTC, of the run that also purges and looks for patterns."""
+    concurrency: int = Field(2, ge=1, le=8)
+    """Jobs that one process runs at once, each in another namespace."""
     retries: int = Field(3, ge=0, le=20)
     """Further attempts at a job that fails."""
     retry_seconds: float = Field(60, ge=0)

@@ -193,6 +193,12 @@ def test_an_option_refused_by_name_is_dropped_for_good(connect, model):
     assert model.requests[-1].body["max_tokens"] == 5
 
 
+def test_the_setting_caps_every_reply(connect, model):
+    for asked in (None, 5, 900):
+        connect(max_tokens=100).complete("hi", max_tokens=asked)
+    assert [request.body["max_tokens"] for request in model.requests] == [100, 5, 100]
+
+
 def test_the_cap_holds_across_threads_and_restarts(connect, model):
     llm = connect(daily_calls=5)
     with ThreadPoolExecutor(8) as pool:

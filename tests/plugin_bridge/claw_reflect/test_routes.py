@@ -177,3 +177,26 @@ def test_probes_are_open_and_hold_no_ids(server, agent):
     assert 'memdock_reflection_changes_total{kind="preference"}' in metrics
     assert 'memdock_job_seconds_count{job_type="full",outcome="completed"}' in metrics
     assert not any(word in metrics for word in ('"ada"', agent.namespace, "short"))
+
+
+def test_a_costly_route_has_its_own_limit_for_each_key(server, agent):
+    eager, calm = (Agent(server, agent.namespace, key=server.key()) for _ in range(2))
+    body = {"agent_id": "ada", "options": {"dry_run": True}}
+    responses = [eager.send("POST", "/api/v1/reflect/trigger", body) for _ in range(21)]
+    assert [response.status_code for response in responses[:10]] == [200] * 10
+    assert responses[-1].status_code == 429 and int(responses[-1].headers["Retry-After"]) <= 60
+    assert eager.call("GET", "/api/v1/jobs") == []
+    assert calm.send("POST", "/api/v1/reflect/trigger", body).is_success
+
+
+@pytest.mark.parametrize("limits", ["claw_triger=10", "claw_trigger=ten"])
+def test_a_mistyped_limit_is_named(new_server, limits):
+    refused = new_server(MEMORY_OPERATION_LIMITS=limits).cli("list", check=False)
+    assert refused.returncode and limits in refused.stderr
+
+
+def test_each_raw_type_fades_at_its_own_pace(agent):
+    half_lives = {"context": 1, "tool_output": 3, "task": 7, "message": 14, "reasoning_trace": 21}
+    for kind, days in half_lives.items():
+        agent.ingest(f"One {kind}", age=days + 0.5, memory_type=kind)
+    assert [each["recency_score"] for each in agent.profile("/memories")] == [0.5] * 5
