@@ -81,6 +81,26 @@ def test_a_round_trip_is_lossless_and_safe_to_repeat(server, tenant, tmp_path):
     assert "Orbit" not in json.dumps(narrow)
 
 
+def test_25_memories_imported_twice_keep_their_times_and_scopes(server, tenant, new_server):
+    key = server.key("--tenant", tenant.name)
+    for number in range(25):
+        said = user(f"Note {number}", timestamp=f"2021-03-{number + 1:02}T00:20+09:00")
+        place = {"namespace": f"room-{number % 3}", "agent_id": f"agent-{number % 2}"}
+        server.store(said, headers=key, **place)
+    empty = new_server().start()
+    server.cli("export", empty.folder / "all.jsonl", "--tenant", tenant.name)
+    for _ in range(2):
+        empty.cli("import", "all.jsonl")
+
+    def listed(where):
+        options = ("--json", "--tenant", tenant.name, "--namespace")
+        pages = (where.cli("list", *options, f"room-{room}").stdout for room in range(3))
+        return [item for page in pages for item in json.loads(page)["items"]]
+
+    imported = listed(empty)
+    assert imported == listed(server) and len(imported) == 25
+
+
 @pytest.mark.parametrize(
     ("record", "named"),
     [

@@ -136,9 +136,12 @@ def test_machine_turns_are_dropped_and_real_text_is_not(server, namespace):
         "My cardiologist checks my heartbeat on Fridays",
         "Our API must always return a valid JSON object",
     ]
-    machine = [user("[OpenClaw heartbeat poll]"), assistant("NO_REPLY")] * 50
+    heartbeat = user("[OpenClaw heartbeat poll]"), assistant("NO_REPLY")
+    cron = user("[cron:3f2a9c daily-report] Send the report"), assistant("The report is sent.")
+    machine = [*heartbeat, *cron] * 25
     server.store(*machine, *real, namespace=namespace)
     assert server.contents(namespace=namespace) == real
+    assert server.found("valid JSON object", namespace=namespace)[0] == real[1]
 
 
 def test_envelopes_are_neither_stored_nor_searched(server, namespace):

@@ -18,7 +18,7 @@ EMPTY = {"verdicts": [], "preferences": [], "ratings": [], "summary": "", "worth
 def running(tmp_path_factory, cached_model):
     with ScriptedLLM() as llm:
         settings = {"MEMORY_REFLECT_RETRY_SECONDS": "0", "MEMORY_REFLECT_RETRIES": "1"}
-        settings |= {"MEMORY_REFLECT_LLM_CALLS_PER_RUN": "8", "MEMORY_LLM_MAX_RETRIES": "0"}
+        settings |= {"MEMORY_REFLECT_LLM_CALLS_PER_RUN": "8", "MEMORY_LLM_RETRIES": "0"}
         settings |= {"MEMORY_LOG_FORMAT": "json", **llm.env()}
         server = Server(tmp_path_factory.mktemp("llm"), **settings).start()
         yield server, llm
@@ -127,18 +127,36 @@ def test_a_run_keeps_to_its_budget_and_the_next_carries_on(agent, llm):
     assert len(llm.requests) == 10
 
 
-def test_no_prompt_or_record_holds_a_secret_or_another_namespace(agent, llm):
+def test_no_prompt_or_record_holds_a_secret(agent, llm):
     token = "Zx81" * 10
-    Agent(agent.server).say("My dog is a beagle called Fennel")
     agent.ingest(f"My dog is a collie. export DEMO_API_TOKEN={token}")
     agent.say("I prefer collie puppies")
     agent.reflect()
     shown = "".join(request.text for request in llm.requests)
-    assert "collie" in shown and "beagle" not in shown and token not in shown
+    assert "collie" in shown and token not in shown
     database = agent.server.ledger().database
     assert "collie" not in str([database.read(table.select()) for table in (jobs, journal)])
     holding = {path.name for path in agent.server.files_holding("collie") if hasattr(path, "name")}
     assert not holding & {"jobs.sqlite", "server.log"}
+
+
+def test_two_namespaces_that_each_describe_a_dog_are_never_mixed(agent, llm):
+    def summary(request):
+        return {"summary": " ".join(breed for breed in owners if breed in request.text)}
+
+    llm.on(SUMMARY, summary)
+    llm.on(PAIRS, verdict("changed"))
+    owners = {"beagle": agent, "collie": Agent(agent.server)}
+    for breed, owner in owners.items():
+        habits = ("sleeps in the hall", "sleeps on the porch", "eats at noon", "hates the vet")
+        owner.say(*(f"My dog is a {breed} that {habit}" for habit in habits))
+    for breed, owner in owners.items():
+        owner.reflect("nightly")
+        assert [each["content"] for each in owner.profile("/memories", type="summary")] == [breed]
+    assert not any("beagle" in each.text and "collie" in each.text for each in llm.requests)
+    for owner, other in zip(owners.values(), reversed(owners), strict=True):
+        kept = agent.server.cli("export", "--namespace", owner.namespace).stdout
+        assert '"pair"' in kept and other not in kept + str(owner.profile("/contradictions"))
 
 
 def test_an_outage_fails_the_job_after_the_rules_have_run(agent, llm):
