@@ -59,9 +59,11 @@ def rank(
     hops = DEFAULT_HOPS if knobs.graph_max_hops is None else knobs.graph_max_hops
     if hops and query.text and (knobs.graph_max_hops or len(by_row) < query.top_k):
         related = knowledge.expand(host, audiences, query.text, hops)
-        related = dict.fromkeys(linked_rows(host.ledger, by_row), 1) | related
-        if knobs.graph_max_hops or knobs.min_similarity is None:
-            _add_related(host, audiences, filters, by_row, related, bool(knobs.graph_max_hops))
+        related = dict.fromkeys(linked_rows(host.ledger, list(by_row)[: query.top_k]), 1) | related
+        asked, added = bool(knobs.graph_max_hops), related
+        if knobs.min_similarity:  # a direct match that it dropped stays out
+            added = {row: hop for row, hop in related.items() if hop and asked}
+        _add_related(host, audiences, filters, by_row, added, asked)
         for row in by_row.keys() & related.keys():
             by_row[row].hops = related[row]
     ranked = list(by_row.values())

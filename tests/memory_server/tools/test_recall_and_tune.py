@@ -167,6 +167,14 @@ def test_linked_memories_that_were_asked_for_come_however_many_direct_hits_there
     assert linked not in ada.recall("Project Lantern", graph_max_hops=0)
 
 
+def test_the_graph_does_not_bring_back_a_match_that_min_similarity_dropped(ada):
+    query = "When does the lease of Project Lantern's warehouse end?"
+    exact = ada.write("The lease of Project Lantern's warehouse will end in May")
+    weak = ada.write("We ordered mugs for Project Lantern")
+    ada.tool("tune", min_similarity=min(max(scores(ada, query)[weak] + 0.01, 0.1), 0.9))
+    assert ada.recall(query, graph_max_hops=2) == [exact]
+
+
 def test_the_graph_fills_no_place_for_a_prompt_that_nothing_bears_on(ada):
     notes = [{"content": f"Bed {n} at Kew Gardens needs mulch from Ines Duarte"} for n in range(40)]
     ada.tool("write", items=notes)
