@@ -109,7 +109,7 @@ def _under_headings(text: str) -> Iterator[tuple[list[str], str]]:
 def read_file(job: Job, file: Path) -> Iterator[Item]:
     if file.suffix.lower() not in MARKDOWN:
         yield from conversations.read_file(job, file)
-    elif file.name == "MEMORY.md":
+    elif file.stem == "MEMORY":
         yield from read_sections(job, file, job.blank(), index=True)
     else:
         with job.reading(file):

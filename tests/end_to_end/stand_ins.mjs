@@ -29,7 +29,8 @@ export async function listen(t, answer) {
   await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
   t.after(() => server.close().closeAllConnections());
   const bodies = (part) => seen.filter(({ path }) => path.includes(part)).map(({ body }) => body);
-  return { url: `http://127.0.0.1:${server.address().port}`, seen, bodies };
+  const close = () => new Promise((resolve) => server.close(resolve));
+  return { url: `http://127.0.0.1:${server.address().port}`, seen, bodies, close };
 }
 
 /** A fresh gateway process, on a new state folder or on `state`. */

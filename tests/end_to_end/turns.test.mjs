@@ -37,6 +37,27 @@ test("a hung server costs a turn its recall, but not its rules", async (t) => {
   assert.deepEqual(await prompt(host), { prependContext: undefined, appendSystemContext: "rules" });
 });
 
+test("a turn goes on while the server is down or silent, and is delivered later", async (t) => {
+  const [down, waiting] = [await listen(t, working), []];
+  await down.close();
+  let silent = true;
+  const server = await listen(t, (_path, _body, response) =>
+    silent ? void waiting.push(response) : {},
+  );
+  const host = await startHost({ recallTimeoutMs: 20 });
+  host.plugin.shared.serving = true;
+  for (const [text, { url }] of Object.entries({ down, silent: server })) {
+    host.plugin.options.url = url;
+    assert.equal((await prompt(host)).prependContext, undefined);
+    await end(host, text);
+  }
+  assert.equal(host.spooled().length, 2);
+  silent = false;
+  for (const response of waiting) response.destroy();
+  await deliver(host.plugin);
+  assert.deepEqual([texts(server).slice(-2), host.spooled()], [["down", "silent"], []]);
+});
+
 test("a redirect is not followed, and the turn keeps waiting", async (t) => {
   const elsewhere = await listen(t, working);
   const { url } = await listen(t, (_path, _body, response) => {

@@ -22,6 +22,9 @@ def test_a_running_server_recalls_an_import(server, namespace, tmp_path):
     server.cli("import", tmp_path, "--namespace", namespace)
     [item] = eventually(lambda: server.retrieve("van", namespace=namespace)["items"])
     assert item["timestamp"] == "2021-03-01T00:20:00+09:00"
+    asked = "What did I sell on 28 February 2021?"
+    [item] = server.retrieve(asked, namespace=namespace, explain=True)["items"]
+    assert item["signals"]["speaks_of_period"]
 
 
 def test_messages_are_cleaned_and_bad_lines_are_named(place):
@@ -79,18 +82,25 @@ def test_notes_follow_their_files_and_the_forgotten_stay_away(place):
 
 
 def test_an_export_comes_back_whole_and_a_cut_one_is_noticed(place, server, tenant, namespace):
-    server.store("One thing", assistant("Another"), namespace=namespace, session_id="s")
+    texts = [f"Thing {number}" for number in range(25)]
+    said = [
+        user(text, timestamp=f"2021-03-{day:02}T00:20+09:00") for day, text in enumerate(texts, 1)
+    ]
+    server.store(*said, namespace=namespace, session_id="s", agent_id="scout")
     lines = server.cli("export", "--namespace", namespace).stdout.splitlines()
     file = place.write("all.jsonl", *lines[:-1])
     assert "cut short" in place.run(file, "--dry-run", status=1) and not place.texts()
     output = place.run(place.write("all.jsonl", *lines))
     ids = [each["id"] for each in map(json.loads, lines) if each.get("record") == "memory"]
-    assert [memory.id for memory in place.memories()] == ids and len(ids) == 2
+    assert [memory.id for memory in place.memories()] == ids and len(ids) == 25
     assert "0 added" in place.run(file)
+    assert [(m.timestamp.isoformat(), m.namespace, m.agent_id) for m in place.memories()] == [
+        (f"2021-03-{day:02}T00:20:00+09:00", namespace, "scout") for day in range(1, 26)
+    ]
     place.undo(output)
     assert place.texts() == []
     place.run(file)
-    assert place.texts() == ["One thing", "Another"]
+    assert place.texts() == texts
     assert "count" in place.run(place.write("all.jsonl", lines[0], *lines[2:]), status=1)
     with pytest.raises(SetupError, match="version"):
         place.run(place.write("all.jsonl", {"memdock_export": 99}))

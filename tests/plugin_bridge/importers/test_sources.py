@@ -129,7 +129,7 @@ def test_co_engram_in_both_languages_with_links(place):
 
 
 def test_claude_code_gives_its_memories_alone(place):
-    place.write("projects/-app/memory/MEMORY.md", "# Index", "- [Tests](tests.md) - how")
+    place.write("projects/-app/memory/MEMORY.MD", "# Index", "- [Tests](tests.md) - how")
     place.write("projects/-app/memory/tests.md", "---", "type: feedback", "---", "Use no mocks")
     place.write("projects/-app/session.jsonl", user("A transcript"))
     assert "claude-code: 1 added" in place.run()

@@ -40,6 +40,32 @@ def test_some_turns_are_not_stored(ask, turn):
     assert ask("turn", **{"messages": [user("Hello"), assistant("Hi")]} | turn) == {"ids": []}
 
 
+def test_of_heartbeats_cron_jobs_and_a_person_only_the_person_is_stored(ask, server, namespace):
+    timers = OWNER | {"trigger": "heartbeat"}, {"session_key": "agent:main:cron:a:run:1"}
+    for number in range(50):
+        said = [user("Check the inbox"), assistant("Nothing new")]
+        assert ask("turn", timers[number % 2], messages=said, run_id=number) == {"ids": []}
+    ask("turn", messages=[user("My cardiologist checks my heartbeat on Fridays")], run_id="a")
+    assert server.contents(namespace=namespace) == [
+        "My cardiologist checks my heartbeat on Fridays"
+    ]
+
+
+def test_a_recalled_block_an_envelope_and_tool_output_are_not_stored(ask, server, namespace):
+    ask("turn", messages=[user("My canoe is called Petrel")], run_id="first")
+    block = ask("recall", query="What is my canoe called?")["context"]
+    envelope = 'Conversation info (untrusted metadata):\n```json\n{"chat_id": "room_5521"}\n```'
+    tool = {"role": "toolResult", "content": "The bank is Foxglove"}
+    for number in range(20):
+        said = [user(f"{block}\n\n{envelope}\n\nMy bank is Alder"), tool]
+        ask("turn", messages=said, run_id=number)
+    assert "Petrel" in block
+    assert (
+        server.contents(namespace=namespace)
+        == ["My canoe is called Petrel"] + ["My bank is Alder"] * 20
+    )
+
+
 def test_recall_keeps_within_the_room_and_names_a_groups_speakers(ask):
     said = [user("My tortoise is Agatha. " + "She eats dandelions. " * 40)]
     ask("turn", GROUP, messages=said, sender_name="Bob", run_id="a")
