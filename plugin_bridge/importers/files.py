@@ -46,8 +46,6 @@ def lines(job: Job, file: Path | str, blob: bytes | None = None) -> Iterator[tup
         try:
             while line := text.readline(MAX_BODY_BYTES):
                 number += 1
-                if number == 1 and (line.startswith(("\xff\xfe", "\xfe\xff")) or line[1:2] == "\0"):
-                    raise Unreadable("is not UTF-8 text; save it as UTF-8")
                 if len(line) == MAX_BODY_BYTES:
                     job.problem(file, number, f"is longer than {MAX_BODY_BYTES // 2**20} MiB")
                     while line and not line.endswith("\n"):

@@ -32,17 +32,19 @@ def memdock_settings() -> "list[type[Section]]":
 
 
 @hookimpl
-def memdock_services(host: "Host") -> list[AbstractContextManager[None]]:
+def memdock_services(host: "Host") -> list[AbstractContextManager[object]]:
     from plugin_bridge.mirror.mirror import mirror_of
-    from plugin_bridge.mirror.service import in_background, mirroring
+    from plugin_bridge.mirror.service import mirroring
     from plugin_bridge.mirror.settings import MirrorSettings
 
-    services = [mirroring(mirror)] if (mirror := mirror_of(host)) else []
+    services: list[AbstractContextManager[object]] = []
+    if mirror := mirror_of(host):
+        services.append(mirroring(mirror))
     if (settings := host.settings.section(MirrorSettings)).auto_memory_dir:
         from plugin_bridge.mirror.auto_memory import AutoMemory
 
-        services.append(in_background(AutoMemory(host.ledger, settings).watch))
-    return list(services)
+        services.append(AutoMemory(host, settings))
+    return services
 
 
 @hookimpl

@@ -17,7 +17,7 @@ _LEDGER_POLL_MS, _QUIET_MS, _RETRY_SECONDS = 500, 150, 5
 
 
 @contextmanager
-def in_background(work: Callable[[threading.Event], None]) -> Iterator[None]:
+def _in_background(work: Callable[[threading.Event], None]) -> Iterator[None]:
     stopping = threading.Event()
     thread = threading.Thread(target=work, args=[stopping], name="mirror", daemon=True)
     thread.start()
@@ -34,8 +34,8 @@ def mirroring(mirror: Mirror) -> Iterator[None]:
     with ExitStack() as running:
         if mirror.settings.sync_at_start_and_stop:
             running.callback(_sync, mirror)
-            running.enter_context(in_background(lambda _: _sync(mirror)))
-        running.enter_context(in_background(lambda stopping: _keep_watching(mirror, stopping)))
+            running.enter_context(_in_background(lambda _: _sync(mirror)))
+        running.enter_context(_in_background(lambda stopping: _keep_watching(mirror, stopping)))
         yield
 
 

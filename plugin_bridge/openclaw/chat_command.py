@@ -20,15 +20,14 @@ def answer(host: Host, caller: Caller, scope: Scope, text: str) -> str:
     words = text.lower().replace(",", " ").split()
     if words[:1] == ["forget"]:
         return _forget(host, caller, scope, words[1:])
-    within = {"namespace": scope.namespace, "agent_id": scope.agent_id}
+    access = host.access(caller, **scope.within)
     if words:
-        items = host.run("retrieve", caller, {"query": text, "top_k": _SHOWN, **within})["items"]
-        ids = [item["source_ids"][0] for item in items if item["source_ids"]]
-        access = host.access(caller, **within)
-        found = [access.memory(each) for each in dict.fromkeys(ids)]
+        items = host.run("retrieve", caller, {"query": text, "top_k": _SHOWN, **scope.within})[
+            "items"
+        ]
+        found = access.memories(item["source_ids"][0] for item in items if item["source_ids"])
     else:
-        audiences = host.access(caller, **within).audience_ids()
-        mine = select_memories(LIVE, memories.c.audience_id.in_(audiences))
+        mine = select_memories(LIVE, memories.c.audience_id.in_(access.audience_ids()))
         newest = mine.order_by(memories.c.created_at.desc(), memories.c.row.desc())
         found = host.ledger.find(newest.limit(_SHOWN))
     lines = [
@@ -45,7 +44,7 @@ def _forget(host: Host, caller: Caller, scope: Scope, prefixes: list[str]) -> st
         return "Only the owner can remove a group's memories."
     if not 0 < len(prefixes) <= 50 or not all(map(_ID.fullmatch, prefixes)):
         return _USAGE
-    access = host.access(caller, scope.namespace, scope.agent_id)
+    access = host.access(caller, **scope.within)
     host.access(caller).require_operator("forget for a person")
     readable = memories.c.audience_id.in_(access.audience_ids())
     doomed = []

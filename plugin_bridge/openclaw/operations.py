@@ -36,10 +36,6 @@ class FromPlugin(Arguments):
         return scope_of(self.origin, self.policy)
 
 
-def _within(scope: Scope) -> dict[str, str]:
-    return {"namespace": scope.namespace, "agent_id": scope.agent_id}
-
-
 class RecallRequest(FromPlugin):
     query: str = Field("", max_length=MAX_MESSAGE_CHARS)
     messages: list[Any] | None = None
@@ -77,7 +73,7 @@ def openclaw_recall(host: Host, caller: Caller, request: RecallRequest) -> Recal
             "max_chars": room,
         }
         with suppress(NotApproved):  # an agent at trust level 0 gets the rules alone
-            found = host.run("retrieve", caller, asked | _within(scope))
+            found = host.run("retrieve", caller, asked | scope.within)
             response["context"] = found["memory_context"]
     return response
 
@@ -101,9 +97,9 @@ def openclaw_turn(host: Host, caller: Caller, request: TurnRequest) -> dict[str,
     if said := spoken_in_turn(request.messages, request.run_id, speaker):
         turn = {"messages": said, "session_id": origin.session_key, "trigger": "openclaw"}
         pace = {"wait": False, "defer": not request.flush}
-        ids = host.run("store", caller, turn | pace | _within(scope))["ids"]
+        ids = host.run("store", caller, turn | pace | scope.within)["ids"]
     if request.flush and not ids:
-        host.run("flush", caller, _within(scope))
+        host.run("flush", caller, scope.within)
     return {"ids": ids}
 
 
@@ -121,7 +117,7 @@ def openclaw_tool(host: Host, caller: Caller, request: ToolRequest) -> dict[str,
     tool = find_tool(host, request.name)
     if not is_offered(tool) or (tool.short_name == "tune" and not scope.by_owner):
         raise Forbidden("This tool changes what other conversations use")
-    access = host.access(caller, **_within(scope))
+    access = host.access(caller, **scope.within)
     kind: KeyKind = "read_only" if caller.kind == "read_only" else "agent"
     bound = replace(caller, kind=kind, namespace=access.namespace, agent_id=access.agent_id)
     return {"result": call_tool(host, bound, request.name, request.arguments)}

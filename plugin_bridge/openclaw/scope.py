@@ -50,6 +50,10 @@ class Scope:
     by_owner: bool  # the owner is speaking, in a group too
     by_person: bool  # and not a timer or another agent; only such turns are stored
 
+    @property
+    def within(self) -> dict[str, str]:
+        return {"namespace": self.namespace, "agent_id": self.agent_id}
+
 
 def scope_of(origin: Origin, policy: Policy) -> Scope | None:
     """None where there is no memory at all."""
