@@ -1,6 +1,6 @@
 """What the ledger holds. Times are epoch seconds."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta, timezone
 from typing import Any, Literal
 
@@ -88,6 +88,13 @@ class Memory:
     created_at: float = 0.0
     updated_at: float = 0.0
     deleted_at: float | None = None
+
+    def dated(self, moment: datetime | None) -> "Memory":
+        """With this `timestamp`, where there is one."""
+        if moment is None:
+            return self
+        offset = int((moment.utcoffset() or timedelta()).total_seconds())
+        return replace(self, occurred_at=moment.timestamp(), utc_offset=offset)
 
     @property
     def timestamp(self) -> datetime:

@@ -25,7 +25,6 @@ from plugin_bridge.importers.conversations import (
 )
 from plugin_bridge.importers.files import objects, open_sqlite
 from plugin_bridge.importers.items import Item, Job, key_of
-from plugin_bridge.importers.notes import at_time
 from plugin_bridge.markdown import Unreadable
 
 _SPEAKER = re.compile(r"Speaker (\w+) says: ?(.*)", re.DOTALL)
@@ -36,7 +35,7 @@ _CHROMA = """
 
 def _fact(job: Job, name: object, values: dict[str, Any], **fields: Any) -> Item:
     said, place = validate(Said, values), validate(Place, values)
-    memory = at_time(job.blank(place.namespace, place.agent_id), said.timestamp)
+    memory = job.blank(place.namespace, place.agent_id).dated(said.timestamp)
     fields = {"memory_type": "fact", "session_id": place.session_id, **fields}
     memory = replace(memory, content=clean_text(said.content), **fields)
     return Item(key_of(memory.tenant, memory.namespace, "memcraft", name), memory)

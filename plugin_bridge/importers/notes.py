@@ -23,14 +23,6 @@ _HEADING_OR_CODE = re.compile(r"^```(?s:.*?)(?:^```|\Z)|^(#{1,6} .*+)", re.MULTI
 _ANNOTATION = re.compile(r"<!-- (?:trigger|importance):[^<>\n]*+>")
 
 
-def at_time(memory: Memory, moment: datetime | None) -> Memory:
-    if moment is None:
-        return memory
-    offset = moment.utcoffset()
-    seconds = int(offset.total_seconds()) if offset else 0
-    return replace(memory, occurred_at=moment.timestamp(), utc_offset=seconds)
-
-
 def _written_at(job: Job, file: Path | str, note: Note) -> datetime | None:
     for name in filter(note.text, _TIME_FIELDS):
         if moment := note.time(name):
@@ -47,11 +39,11 @@ def note_memory(job: Job, file: Path | str, note: Note, blank: Memory) -> Memory
         job.tell(f"{file}:{note.problem.line}: {said}")
     if isinstance(file, Path):
         saved_at = datetime.fromtimestamp(file.stat().st_mtime, UTC)
-        blank = replace(at_time(blank, saved_at), source_uri=file.as_uri())
+        blank = replace(blank.dated(saved_at), source_uri=file.as_uri())
     summary = note.text("summary") or note.text("description")
     about = {"tags": note.texts("tags"), "summary": summary}
     memory = replace(
-        at_time(blank, _written_at(job, file, note)),
+        blank.dated(_written_at(job, file, note)),
         content=clean_text(note.body or summary),
         title=note.title,
         memory_type=note.memory_type,

@@ -46,7 +46,6 @@ def ingest_memories(host: Host, caller: Caller, request: IngestRequest) -> dict[
             raise InvalidArguments(f"memories.{number}.content: holds no text to keep")
         role, session = raw.metadata.get("role"), raw.metadata.get("session_id")
         role = {"tool_output": "tool", "reasoning_trace": "assistant"}.get(raw.memory_type, role)
-        offset = raw.created_at and raw.created_at.utcoffset()
         memory = Memory(
             content=content,
             external_id=raw.id,
@@ -58,9 +57,7 @@ def ingest_memories(host: Host, caller: Caller, request: IngestRequest) -> dict[
             session_id=str(session)[:512] if session else None,
             memory_type=raw.memory_type if raw.memory_type in get_args(WritableType) else "episode",
             metadata={**raw.metadata, "tags": raw.tags, "kind": raw.memory_type},
-            occurred_at=raw.created_at.timestamp() if raw.created_at else 0,
-            utc_offset=int(offset.total_seconds()) if offset else 0,
-        )
+        ).dated(raw.created_at)
         access.require("write", memory)
         batch.append(memory)
     with host.ledger.write(actor=access.agent_id) as transaction:

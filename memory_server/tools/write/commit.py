@@ -75,10 +75,7 @@ def draft(host: Host, access: Access, item: WriteItem, fleet_id: str | None) -> 
     require_ordered(memory.valid_from, memory.valid_until)
     if item.tags:
         memory.metadata = {**memory.metadata, "tags": item.tags}
-    if moment := item.reference_datetime:
-        offset = moment.utcoffset()
-        memory.occurred_at = moment.timestamp()
-        memory.utc_offset = int(offset.total_seconds()) if offset else 0
+    memory = memory.dated(item.reference_datetime)
     knowledge.enrich(host, memory, given.keys() & {"memory_type", "title", "weight"})
     memory.status = item.status or DEFAULT_STATUS.get(memory.memory_type, "active")
     return memory
