@@ -19,6 +19,7 @@ from memory_server.forgetting.repeats import (
     Certainty,
     Sentence,
     Statement,
+    question_in,
     sentences_of,
     statements_of,
 )
@@ -27,6 +28,7 @@ from memory_server.ledger import Transaction
 from memory_server.ledger.rows import LIVE, chunks, select_memories
 from memory_server.ledger.tables.memories import audiences, derivations, memories, revisions
 from memory_server.records import Memory
+from memory_server.search.terms import text_terms
 
 if TYPE_CHECKING:
     from memory_server.search import SearchIndex
@@ -35,7 +37,7 @@ REST = "rest of a message"  # the source of what stands in for a withheld one
 
 _TURN = 8  # messages
 _CANDIDATES = 100
-_SHORT_REPLY_CHARS = 120
+_OPENING = 2  # sentences
 _LATE_SECONDS = 3600
 _ASKS_TO_FORGET = re.compile(
     r"(?<!n't )(?<!not )(?<!never )\b(?:forget|erase|delete)\b|(?<![别要])忘[掉记]|删[掉除]", re.I
@@ -97,27 +99,30 @@ class _Facts:
             for m in forgotten
             if m.role in (None, "user") and m.memory_type not in ("summary", "insight")
         ]
-        self.of_row = {m.row: list(statements_of(m.content)) for m in self.sources}
+        self._of_row = {
+            m.row: list(statements_of(m.content, written=m.role is None)) for m in self.sources
+        }
+        self.chased = [(row, s) for row, each in self._of_row.items() for s in each if s.is_fact]
         self._by_term: dict[int, list[tuple[int, Statement]]] = defaultdict(list)
-        for row, statements in self.of_row.items():
-            for statement in statements:
-                for term in statement.codes or statement.values or statement.terms:
-                    self._by_term[term].append((row, statement))
-        self._terms = {term for each in self.of_row.values() for s in each for term in s.terms}
+        for row, fact in self.chased:
+            for term in fact.codes or fact.values or fact.terms:
+                self._by_term[term].append((row, fact))
+        self._turns = {
+            (m.session_id, m.position + step) for m in self.sources for step in range(1, _TURN + 1)
+        }
 
-    def echo(self, message: Memory, prompts: Sequence[Memory] | None = None) -> _Echo | None:
-        sentences = sentences_of(message.content)
-        if all(self._terms.isdisjoint(sentence.terms) for sentence in sentences):
+    def echo(self, message: Memory) -> _Echo | None:
+        follows = (message.session_id, message.position) in self._turns
+        if not follows and self._by_term.keys().isdisjoint(text_terms(message.content)):
             return None
-        prompts = _prompts(self._transaction, message) if prompts is None else prompts
-        asked = Sentence.of(" ".join(prompt.content[-500:] for prompt in prompts))
-        answered = [(p.row, each) for p in prompts for each in self.of_row.get(p.row, ())]
-        short = len(message.content) <= _SHORT_REPLY_CHARS
+        prompts = _prompts(self._transaction, message)
+        asked = question_in(prompts[0].content if prompts else "")
+        answered = [(p.row, each) for p in prompts for each in self._of_row.get(p.row, ())]
         by_assistant = message.role == "assistant"
         echo = _Echo(message, [], set())
-        for sentence in sentences:
+        for at, sentence in enumerate(sentences_of(message.content)):
             near = {each for term in sentence.terms for each in self._by_term.get(term, ())}
-            found = [(row, each.in_reply(sentence, short)) for row, each in answered]
+            found = [(row, each.in_reply(sentence, at < _OPENING)) for row, each in answered]
             found += [(row, each.elsewhere(sentence, asked, by_assistant)) for row, each in near]
             echo.source_rows.update(row for row, certainty in found if certainty)
             echo.sentences.append((sentence, max((c for _, c in found), default=Certainty.NO)))
@@ -133,7 +138,9 @@ def _nearby(transaction: Transaction, memory: Memory, first: int, last: int) -> 
 
 def _prompts(transaction: Transaction, message: Memory) -> list[Memory]:
     """The user's messages that a reply answers."""
-    before = reversed(_nearby(transaction, message, -_TURN, -1) if message.role != "user" else [])
+    before = reversed(
+        _nearby(transaction, message, -_TURN, -1) if message.role == "assistant" else []
+    )
     return list(takewhile(_is_users, dropwhile(lambda m: not _is_users(m), before)))
 
 
@@ -160,8 +167,8 @@ def _candidates(
     rows = set(transaction.connection.scalars(newest))
     for source in filter(_is_users, facts.sources):
         rows.update(message.row for message in _nearby(transaction, source, 1, _TURN))
-    wordings = [each.terms for statements in facts.of_row.values() for each in statements]
-    count = min(_CANDIDATES, 5 + 20 * _CANDIDATES // (len(wordings) or 1))
+    wordings = [fact.terms for _, fact in facts.chased]
+    count = 5 + _CANDIDATES // (len(wordings) or 1)
     with suppress(Unavailable):  # the index is being built, which must not hold up forgetting
         rows |= index.rows_sharing(wordings, readable, count)
     for part in chunks(sorted(rows)):
@@ -209,7 +216,7 @@ def withhold_late_echoes(transaction: Transaction, access: Access, added: Sequen
     for message in added if facts.sources else ():
         if (echo := facts.echo(message)) and _may_withhold(echo):
             prompts = _prompts(transaction, message)
-            if not any(p.deleted_at is None and facts.echo(p, ()) for p in prompts):  # told again
+            if not any(p.deleted_at is None and facts.echo(p) for p in prompts):  # told again
                 _withhold(transaction, echo)
 
 

@@ -9,17 +9,18 @@ from typing import NamedTuple
 from memory_server.search.terms import text_terms
 
 _MOST_STATEMENTS, _MOST_CHARS = 50, 20_000
+_BRIEF_CHARS = 300  # a message this short is about what it states
 _BREAK = re.compile(r"(?<=[.!?;]\s)(?<!\b[DM][rs]\.\s)(?<!\bMrs\.\s)|(?<=[。！？；\n])")
 _CLAUSE = re.compile(r", (?:and|but|so) | and (?=(?:I|my|our)\b)")
 _FRAMING = frozenset(
     text_terms("please remember note user forget btw fyi way ok okay hi hey thanks 记住 用户")
 )
 _TO_KEEP = re.compile(r"remember|\bnote\b|记住", re.IGNORECASE)
-_OF_THE_WRITER = re.compile(r"\b(?:I|my|we|our|user)\b|我|用户", re.IGNORECASE)
-_TO_THE_READER = re.compile(r"\b(?:your?|user)\b|[你您]", re.IGNORECASE)
+_OF_THE_WRITER = re.compile(r"\b(?:I|my|we|our)\b|^(?:the )?user\b|我|用户", re.IGNORECASE)
+_TO_THE_READER = re.compile(r"\b(?:your?|the user)\b|[你您]", re.IGNORECASE)
 _NAME = re.compile(r"(?<=[\w,] )[A-Z]\w+")
 _NUMBER = re.compile(r"(?<![^\W_])[^\W\d_]*+\d[^\W_]*+", re.ASCII)
-_ORDINARY_NUMBER = re.compile(r"\d{1,2}(?:[ap]m|st|nd|rd|th|\w)?|\d00|(?:19|20)\d\d")
+_ORDINARY_NUMBER = re.compile(r"\D*+(?:\d{1,2}|\d{1,3}00|(?:19|20)\d\d)\D*+")
 
 
 class Certainty(IntEnum):
@@ -42,31 +43,33 @@ class Statement(NamedTuple):
     values: frozenset[int]  # of those, its names and numbers
     codes: frozenset[int]  # of those, the numbers that two texts seldom share by chance
     personal: bool
+    is_fact: bool  # and so looked for beyond the direct reply
 
-    def in_reply(self, sentence: Sentence, short_reply: bool) -> Certainty:
-        """The direct reply may put it loosely: "Got it, 4417", or "No kiwi for you, then"."""
+    def in_reply(self, sentence: Sentence, opening: bool) -> Certainty:
+        """The direct reply may open with it loosely: "Got it, 4417", or "No kiwi for you"."""
         shared = self.terms & sentence.terms
-        if shared & self.codes or (shared == self.terms and len(shared) > 1):
+        whole = shared == self.terms and len(shared) > (1 if self.is_fact else 2)
+        if whole or (self.is_fact and shared & self.codes):
             return Certainty.SURE
-        enough = len(shared) > 1 or (self.personal and short_reply)
-        half = enough and len(shared) >= len(self.terms) / 2
-        return Certainty(bool(half or (self.personal and shared & self.values)))
+        share = len(shared) / len(self.terms)
+        if opening and self.personal:
+            return Certainty(share >= 0.5 or bool(shared & self.values))
+        return Certainty(self.is_fact and len(shared) > 1 and share >= (0.5 if opening else 0.75))
 
-    def elsewhere(self, sentence: Sentence, prompt: Sentence, by_assistant: bool) -> Certainty:
-        """Any other sentence has to state it, by itself or as the answer to its prompt."""
+    def elsewhere(self, sentence: Sentence, question: Sentence, by_assistant: bool) -> Certainty:
+        """Any other sentence has to state it, by itself or as the answer to a question."""
         shared = self.terms & sentence.terms
-        covered = shared | (self.terms & prompt.terms) if shared - prompt.terms else shared
-        if len(covered) < 2:
+        covered = shared | (self.terms & question.terms) if shared - question.terms else shared
+        share = len(covered) / len(self.terms)
+        if len(covered) > 1 and shared & self.codes:
+            return Certainty.SURE if share >= 0.5 else Certainty(share >= 0.25)
+        if len(covered) < 2 or share < 0.75 or not self.values <= covered:
             return Certainty.NO
-        if shared & self.codes:
-            return Certainty.SURE
-        if not self.values <= covered or len(covered) < 0.7 * len(self.terms):
-            return Certainty.NO
-        specific = bool(self.values) or len(self.terms) > 2  # unlike "sounds good"
         of_the_user = (_TO_THE_READER if by_assistant else _OF_THE_WRITER).search(sentence.text)
-        asked_of_self = covered != shared and _OF_THE_WRITER.search(prompt.text)
-        if not ((of_the_user or asked_of_self) if self.personal else specific):
+        asked_of_self = covered != shared and _OF_THE_WRITER.search(question.text)
+        if self.personal and not (of_the_user or asked_of_self):
             return Certainty.NO
+        specific = self.values or len(self.terms) > 2
         return Certainty.SURE if specific and shared == self.terms else Certainty.LIKELY
 
 
@@ -75,21 +78,32 @@ def sentences_of(text: str) -> list[Sentence]:
     return [Sentence.of(part) for part in _BREAK.split(text) if part]
 
 
-def statements_of(text: str) -> Iterator[Statement]:
-    """A question states nothing, unless it asks that something be remembered."""
+def question_in(text: str) -> Sentence:
+    """Only a brief one lends its words to the answer."""
+    return Sentence.of(text if len(text) <= _BRIEF_CHARS and _is_question(text) else "")
+
+
+def _is_question(text: str) -> bool:
+    return text.rstrip().endswith(("?", "？"))
+
+
+def statements_of(text: str, *, written: bool) -> Iterator[Statement]:
+    """A question states nothing, unless it asks that something be remembered. A fact is prose
+    about its writer, or what is named in a brief message or written down on purpose."""
     clauses = (
-        clause
-        for sentence in _BREAK.split(text[:_MOST_CHARS])
-        if not sentence.rstrip().endswith(("?", "？")) or _TO_KEEP.search(sentence)
+        (clause, block % 2 == 0)
+        for block, part in enumerate(text[:_MOST_CHARS].split("```"))
+        for sentence in _BREAK.split(part)
+        if not _is_question(sentence) or _TO_KEEP.search(sentence)
         for clause in _CLAUSE.split(sentence)
     )
-    for clause in islice(clauses, _MOST_STATEMENTS):
+    for clause, prose in islice(clauses, _MOST_STATEMENTS):
         if terms := Sentence.of(clause).terms - _FRAMING:
             numbers = _NUMBER.findall(clause)
-            codes = [n for n in numbers if len(n) > 2 and not _ORDINARY_NUMBER.fullmatch(n)]
-            yield Statement(
-                terms,
-                terms.intersection(text_terms(" ".join(numbers + _NAME.findall(clause)))),
-                terms.intersection(text_terms(" ".join(codes))),
-                bool(_OF_THE_WRITER.search(clause)),
-            )
+            values = terms.intersection(text_terms(" ".join(numbers + _NAME.findall(clause))))
+            rare = (number for number in numbers if not _ORDINARY_NUMBER.fullmatch(number))
+            codes = terms.intersection(text_terms(" ".join(rare)))
+            personal = prose and bool(_OF_THE_WRITER.search(clause))
+            named = len(text) <= _BRIEF_CHARS and (values or (written and len(terms) > 2))
+            is_fact = prose and bool(personal or named or codes)
+            yield Statement(terms, values, codes, personal, is_fact)

@@ -85,6 +85,8 @@ def test_a_reply_stays_away_while_one_of_its_facts_is_forgotten(server, namespac
         ("I work at Google", "Google Docs work offline.", True, False),
         ("Sounds good", "That sounds good to me.", True, False),
         ("I think that works", "I think this works.", True, False),
+        ("I use port 5000", "Start it with --port 5000.", True, False),
+        ("Fix it:\n```\nfrom flask import Flask\n```", "from flask import Flask", True, False),
         ("I meet Bob on Friday", "You meet Bob on Monday.", True, False),
     ],
 )
