@@ -9,13 +9,13 @@ from datetime import datetime
 from pydantic import Field
 from sqlalchemy import ColumnElement, select
 
-from dashboard.operations.shapes import NO_DIGEST, line
+from dashboard.operations.shapes import line
 from memory_server.access import Access, Caller
 from memory_server.errors import NotFound
 from memory_server.fields import Moment, Name, OptionalName
 from memory_server.host import Host
 from memory_server.knowledge.graph.entities import Graph
-from memory_server.ledger.rows import LIVE, select_memories
+from memory_server.ledger.rows import LIVE, NO_DIGEST, select_memories
 from memory_server.ledger.tables.memories import audiences, memories
 from memory_server.operation import Arguments, Scoped, operation
 from memory_server.query import Query
@@ -68,7 +68,7 @@ class BrowseRequest(Scoped):
 @operation()
 def browse_memories(host: Host, caller: Caller, request: BrowseRequest) -> Json:
     """Memories by their fields and by when they were said: the best matches of `query`, or else
-    the last written."""
+    the last written. Reflection's digests are listed only under their type."""
     access = request.access(host, caller)
     ids = access.audience_ids()
     conditions, end = _conditions(request), request.offset + request.limit
@@ -94,6 +94,8 @@ def _conditions(request: BrowseRequest) -> list[ColumnElement[bool]]:
         "session_id": request.session_id,
     }
     conditions = [_column[name] == value for name, value in exact.items() if value]
+    if not request.memory_type:
+        conditions.append(NO_DIGEST)
     if request.since:
         conditions.append(_column.occurred_at >= request.since.timestamp())
     if request.until:

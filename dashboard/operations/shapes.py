@@ -1,12 +1,10 @@
 """The request and the result shape that these operations share."""
 
-from memory_server.ledger.tables.memories import memories
 from memory_server.recall.context import excerpt
-from memory_server.records import DIGEST, Memory
+from memory_server.records import Memory
 from memory_server.tools.shapes import Json, status_of
 
 LINE_CHARS = 400
-NO_DIGEST = memories.c.source.is_distinct_from(DIGEST)  # one only repeats messages
 
 
 def line(memory: Memory, query: str = "") -> Json:

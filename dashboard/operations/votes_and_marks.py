@@ -7,14 +7,13 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 from sqlalchemy import delete, insert, select
 
-from dashboard.operations.shapes import NO_DIGEST
 from memory_server.access import Access, Caller
 from memory_server.access.rules import STANDARD
 from memory_server.capture.secrets import redact
 from memory_server.errors import Conflict, InvalidArguments
 from memory_server.fields import Name, OptionalName
 from memory_server.host import Host
-from memory_server.ledger.rows import LIVE, select_memories
+from memory_server.ledger.rows import LIVE, NO_DIGEST, select_memories
 from memory_server.ledger.tables.dashboard import marks, votes
 from memory_server.ledger.tables.memories import memories
 from memory_server.operation import Scoped, operation

@@ -7,13 +7,14 @@ from typing import Any, TypeVar
 from sqlalchemy import ColumnElement, Select, select
 
 from memory_server.ledger.tables.memories import memories
-from memory_server.records import Memory
+from memory_server.records import DIGEST, Memory
 
 T = TypeVar("T")
 
 MEMORY_COLUMNS = tuple(memories.c)
 MEMORY_FIELDS = tuple(str(column.name) for column in MEMORY_COLUMNS)
 LIVE = memories.c.deleted_at.is_(None)
+NO_DIGEST = memories.c.source.is_distinct_from(DIGEST)  # one only repeats messages
 
 
 def select_memories(*conditions: ColumnElement[bool]) -> Select[Any]:

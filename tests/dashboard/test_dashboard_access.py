@@ -3,8 +3,10 @@ import re
 import httpx2
 import pytest
 
+from memory_server.knowledge.graph.entities import RECENT_MEMORIES
 from memory_server.ledger.rows import select_memories
 from memory_server.ledger.tables.memories import memories
+from memory_server.records import DIGEST, Memory
 from tests.reflecting import SESSION
 from tests.server import eventually
 from tests.tenants import Client
@@ -185,6 +187,19 @@ def test_a_data_set_and_the_overview_leave_out_digests(server, tenant):
     assert [message["id"] for message in messages] == said
     assert question["evidence"] == said[:1]
     assert {each["id"] for each in run(tenant, "recent_memories", limit=50)} == set(said)
+
+
+def test_a_flood_of_digests_hides_neither_entities_nor_messages(server, namespace):
+    def page(path):
+        return server.http.get(path, params={"ns": namespace}).text
+
+    server.store("My friend Zdenka Novak lives in Brno", namespace=namespace)
+    eventually(lambda: "Zdenka Novak" in page("/ui/graph"))
+    digest = {"namespace": namespace, "memory_type": "summary", "source": DIGEST}
+    with server.ledger().write() as transaction:
+        transaction.add([Memory(content=f"Digest {n}", **digest) for n in range(RECENT_MEMORIES)])
+    assert "Zdenka Novak" in page("/ui/graph")
+    assert "Zdenka Novak" in page("/ui/memories")
 
 
 def test_filters_narrow_a_list_and_a_search(server, namespace):

@@ -50,7 +50,7 @@ def measure(lab: Lab) -> Iterator[Figure]:
         ids = {
             "job": client.call("/operations/list_jobs", {})[0]["id"],
             "memory": client.call("/memories?limit=1")["items"][0]["id"],
-            "entity": next((each["id"] for each in client.call("/api/v1/entities")), ""),
+            "entity": client.call("/api/v1/entities")[0]["id"],
         }
         for name, path in PATHS.items():
             times = side_by_side({"ours": partial(_open, client, path, ids)}, lab.questions[:23])

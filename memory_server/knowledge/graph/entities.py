@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Select, bindparam, select
 from memory_server.knowledge.graph.names import hashed_id, name_key
 from memory_server.knowledge.graph.walking import ALIAS, EDGES, MENTIONS, NAMESAKE
 from memory_server.knowledge.lookup import AnyRow, some_per_key
-from memory_server.ledger.rows import LIVE, chunks
+from memory_server.ledger.rows import LIVE, NO_DIGEST, chunks
 from memory_server.ledger.tables.knowledge import declarations, mentions
 from memory_server.ledger.tables.memories import audiences, memories
 
@@ -96,7 +96,9 @@ class Graph:
                 if not part_of_name or part_of_name in name_key(name or "")
             }
 
-        newest = select(memories.c.row).where(LIVE).order_by(memories.c.created_at.desc())
+        newest = (
+            select(memories.c.row).where(LIVE, NO_DIGEST).order_by(memories.c.created_at.desc())
+        )
         counts: Counter[str] = Counter()
         for audience in self._audience_ids:
             rows = newest.where(memories.c.audience_id == audience).limit(RECENT_MEMORIES)
