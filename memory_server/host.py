@@ -13,7 +13,7 @@ from memory_server.embedding import Embedder
 from memory_server.errors import NotFound
 from memory_server.forgetting.echoes import Forgetting
 from memory_server.hooks import load_plugins
-from memory_server.knowledge import Upkeep
+from memory_server.knowledge.upkeep import Upkeep
 from memory_server.ledger import Database, Ledger
 from memory_server.ledger.tables.memories import audiences
 from memory_server.llm import open_llm

@@ -15,10 +15,12 @@ from memory_server.errors import NotFound
 from memory_server.fields import Moment, Name, OptionalName
 from memory_server.host import Host
 from memory_server.knowledge.graph.entities import Graph
+from memory_server.ledger.ordering import first_rows, memories_at
 from memory_server.ledger.rows import LIVE, NO_DIGEST, select_memories
 from memory_server.ledger.tables.memories import audiences, memories
 from memory_server.operation import Arguments, Scoped, operation
 from memory_server.query import Query
+from memory_server.recall.filters import has_status
 from memory_server.records import Memory
 from memory_server.tools.manage.lineage import lineage
 from memory_server.tools.shapes import Json, Status, memories_json
@@ -48,8 +50,8 @@ class RecentRequest(Arguments):
 def recent_memories(host: Host, caller: Caller, request: RecentRequest) -> list[Json]:
     """The newest memories of the namespaces that changed last, less reflection's digests."""
     busiest = heapq.nlargest(request.limit, host.audiences_everywhere(caller), lambda a: a.head)
-    rows = _newest(host, [audience.id for audience in busiest], [LIVE, NO_DIGEST], request.limit)
-    return [line(memory) for memory in _load(host, rows)]
+    rows = first_rows(host.ledger, [audience.id for audience in busiest], request.limit, NO_DIGEST)
+    return [line(memory) for memory in memories_at(host.ledger, rows)]
 
 
 class BrowseRequest(Scoped):
@@ -74,14 +76,15 @@ def browse_memories(host: Host, caller: Caller, request: BrowseRequest) -> Json:
     conditions, end = _conditions(request), request.offset + request.limit
     if request.status == "deleted":
         holding = _column.content.icontains(request.query, autoescape=True)
-        rows = _newest(
-            host, ids if access.sees_deleted else [], [~LIVE, holding, *conditions], end + 1
-        )
+        ids = ids if access.sees_deleted else []
+        rows = first_rows(host.ledger, ids, end + 1, holding, *conditions, states=[~LIVE])
     elif request.query.strip() and ids:
         rows = _matching(host, ids, conditions, request.query)
     else:
-        rows = _newest(host, ids, [LIVE, *conditions], end + 1)
-    found = [m for m in _load(host, rows[request.offset : end]) if access.permits("read", m)]
+        rows = first_rows(host.ledger, ids, end + 1, *conditions)
+    found = [
+        m for m in memories_at(host.ledger, rows[request.offset : end]) if access.permits("read", m)
+    ]
     return {"memories": [line(memory, request.query) for memory in found], "more": len(rows) > end}
 
 
@@ -89,27 +92,19 @@ def _conditions(request: BrowseRequest) -> list[ColumnElement[bool]]:
     exact = {
         "agent_id": request.written_by,
         "memory_type": request.memory_type,
-        "status": request.status != "deleted" and request.status,
         "pinned": request.pinned,
         "session_id": request.session_id,
     }
     conditions = [_column[name] == value for name, value in exact.items() if value]
     if not request.memory_type:
         conditions.append(NO_DIGEST)
+    if request.status and request.status != "deleted":
+        conditions.append(has_status(request.status))
     if request.since:
         conditions.append(_column.occurred_at >= request.since.timestamp())
     if request.until:
         conditions.append(_column.occurred_at < request.until.timestamp())
     return conditions
-
-
-def _newest(
-    host: Host, ids: Sequence[int], conditions: Sequence[ColumnElement[bool]], limit: int
-) -> list[int]:
-    key = _column["created_at", "row"]
-    newest = select(*key).where(*conditions).order_by(*(each.desc() for each in key)).limit(limit)
-    walks = (map(tuple, host.database.read(newest.filter_by(audience_id=id))) for id in ids)
-    return [row for _, row in heapq.merge(*walks, reverse=True)][:limit]
 
 
 def _matching(
@@ -125,11 +120,6 @@ def _matching(
         kept = {row for (row,) in every}
         rows = [match.row for match in host.index.search(query, ids, kept).matches] if kept else []
     return [row for row in dict.fromkeys(rows) if row in kept]
-
-
-def _load(host: Host, rows: Sequence[int]) -> list[Memory]:
-    found = {m.row: m for m in host.ledger.find(select_memories(_column.row.in_(rows)))}
-    return [found[row] for row in rows if row in found]
 
 
 class LinesRequest(Scoped):

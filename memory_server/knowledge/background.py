@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from sqlalchemy import Connection, insert, select, update
 
 from memory_server.errors import Unavailable
-from memory_server.knowledge.conflicts.judging import Judged, compare
+from memory_server.knowledge.conflicts.judging import Judged, judge_batch
 from memory_server.knowledge.conflicts.pairs import flag
 from memory_server.knowledge.conflicts.supersession import adopt, current
 from memory_server.knowledge.enrichment import background_llm, enrichment_of, revise
@@ -119,7 +119,7 @@ class LLMPass(Pass):
 
 
 def _related(host: "Host", batch: Sequence[Memory], llm: LLM | None = None) -> list[Judged]:
-    return [judged for judged in compare(host, batch, llm) if judged[2].kind != "distinct"]
+    return [judged for judged in judge_batch(host, batch, llm) if judged[2].kind != "distinct"]
 
 
 def _is_pending(memory: Memory) -> bool:

@@ -1,9 +1,6 @@
 """`GET /memories` and `DELETE /memories/{id}`."""
 
-import heapq
-from collections.abc import Sequence
 from contextlib import suppress
-from itertools import islice
 from typing import Any
 
 from pydantic import Field
@@ -12,11 +9,10 @@ from typing_extensions import TypedDict
 from memory_server.access import Caller
 from memory_server.fields import Name
 from memory_server.host import Host
-from memory_server.ledger.rows import LIVE, select_memories
-from memory_server.ledger.tables.memories import memories
+from memory_server.ledger.ordering import first_rows, memories_at
 from memory_server.operation import Scoped, operation
 from memory_server.operations.stats import Stats, count_memories
-from memory_server.records import Audience, Memory, iso_time
+from memory_server.records import Memory, iso_time
 from memory_server.stores.base_memory import display_row
 from memory_server.tools.manage import changes
 
@@ -37,7 +33,9 @@ class ListResponse(TypedDict):
 def list_memories(host: Host, caller: Caller, request: ListRequest) -> ListResponse:
     """The newest memories of a namespace, and the active store's own view of them."""
     audiences = request.access(host, caller).audiences()
-    rows = [_row(memory) for memory in _newest(host, audiences, request.limit)]
+    ids = [audience.id for audience in audiences]
+    newest = memories_at(host.ledger, first_rows(host.ledger, ids, request.limit))
+    rows = [_row(m) for m in newest if m.audience_id in ids and m.deleted_at is None]
     store_rows = rows
     if feed := host.stores.active.feed:
         store_rows, timeout = [], host.settings.retrieve_timeout_seconds
@@ -51,16 +49,6 @@ def list_memories(host: Host, caller: Caller, request: ListRequest) -> ListRespo
         raw_items=store_rows[: request.limit],
         stats=count_memories(host, audiences),
     )
-
-
-def _newest(host: Host, audiences: Sequence[Audience], limit: int) -> list[Memory]:
-    newest = select_memories(LIVE).order_by(memories.c.created_at.desc(), memories.c.row.desc())
-    each = (
-        host.ledger.find(newest.where(memories.c.audience_id == audience.id).limit(limit))
-        for audience in audiences
-    )
-    merged = heapq.merge(*each, key=lambda memory: (memory.created_at, memory.row), reverse=True)
-    return list(islice(merged, limit))
 
 
 def _row(memory: Memory) -> dict[str, Any]:

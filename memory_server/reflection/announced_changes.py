@@ -5,8 +5,7 @@ and a proposal."""
 
 import re
 
-from memory_server.knowledge import Verdict
-from memory_server.knowledge.conflicts.verdicts import DISTINCT
+from memory_server.knowledge.conflicts.verdicts import DISTINCT, Verdict
 from memory_server.search.terms import text_terms
 
 LONGEST = 200

@@ -6,7 +6,10 @@ from typing import Any, ClassVar
 
 from sqlalchemy import delete, update
 
-from memory_server import knowledge
+from memory_server.knowledge.conflicts.pairs import flag
+from memory_server.knowledge.conflicts.supersession import supersede
+from memory_server.knowledge.conflicts.verdicts import Verdict
+from memory_server.knowledge.graph.linking import Links
 from memory_server.ledger import Transaction
 from memory_server.ledger.rows import LIVE, select_memories
 from memory_server.ledger.tables.knowledge import pairs
@@ -67,7 +70,7 @@ class Collapse(Change):
     def apply(self, transaction: Transaction, run_id: str) -> bool:
         self.detail |= {"status": self.memory.status, "valid_until": self.memory.valid_until}
         self.detail["kept"] = self.others[0].id
-        knowledge.supersede(transaction, self.memory, self.others[0], "duplicate")
+        supersede(transaction, self.memory, self.others[0], "duplicate")
         return True
 
     @staticmethod
@@ -102,10 +105,10 @@ class Contest(Change):
     """`others[0]` is newer and disagrees, so recall shows it first. Both stay."""
 
     kinds = ("contradiction",)
-    verdict: knowledge.Verdict
+    verdict: Verdict
 
     def apply(self, transaction: Transaction, run_id: str) -> bool:
-        opened = knowledge.flag(transaction, self.memory, self.others[0], self.verdict)
+        opened = flag(transaction, self.memory, self.others[0], self.verdict)
         self.detail |= {"opened": opened, "marked": not self.memory.contested}
         _mark(transaction, self.memory, contested=True)
         return True
@@ -188,7 +191,7 @@ class Link(Change):
 
     kinds = ("link",)
     per_transaction = 1
-    links: knowledge.Links
+    links: Links
 
     def apply(self, transaction: Transaction, run_id: str) -> bool:
         return bool(self.links.save(transaction.connection))

@@ -1,9 +1,7 @@
 """The tools `list` and `stats`."""
 
 import base64
-import heapq
 from collections import Counter
-from itertools import product
 from typing import Literal
 
 from pydantic import Field, TypeAdapter
@@ -13,7 +11,8 @@ from memory_server.access import Access, Caller
 from memory_server.errors import InvalidArguments
 from memory_server.fields import Moment, OptionalName
 from memory_server.host import Host
-from memory_server.ledger.rows import LIVE, select_memories
+from memory_server.ledger.ordering import first_rows, memories_at
+from memory_server.ledger.rows import LIVE
 from memory_server.ledger.tables.memories import memories
 from memory_server.recall.filters import has_status
 from memory_server.records import Memory
@@ -100,7 +99,7 @@ def page(
     host: Host, access: Access, request: ListRequest, limit: int
 ) -> tuple[list[Memory], str | None]:
     """One page, and the cursor of the next if there is one."""
-    audiences = access.audiences()
+    ids = access.audience_ids()
     conditions = _conditions(access, request) + _narrower(access, request)
     if request.sort == "recall_count":
         host.recalls.flush()
@@ -112,19 +111,19 @@ def page(
     if access.sees_deleted and (request.include_deleted or request.status == "deleted"):
         states += [~LIVE] if request.status in (None, "deleted") else []
     end = request.offset + limit
-    keys = select(*key).where(*conditions).limit(end + 1)
-    keys = keys.order_by(*(column.desc() if descending else column for column in key))
-    # One ordered walk of an index for each audience is far cheaper than sorting them together.
-    walks = [
-        map(tuple, host.database.read(keys.where(_column.audience_id == audience.id, state)))
-        for audience, state in product(audiences, states)
-    ]
-    merged = list(heapq.merge(*walks, reverse=descending))
-    rows = [row for _, row in merged[request.offset : end]]
-    found = {m.row: m for m in host.ledger.find(select_memories(_column.row.in_(rows)))}
-    cursor = _write_cursor(request, *merged[end - 1]) if len(merged) > end else None
-    readable = [found[row] for row in rows if row in found and access.permits("read", found[row])]
-    return readable, cursor
+    rows = first_rows(
+        host.ledger,
+        ids,
+        end + 1,
+        *conditions,
+        states=states,
+        sort=request.sort,
+        descending=descending,
+    )
+    found, cursor = memories_at(host.ledger, rows[request.offset : end]), None
+    if found and len(rows) > end:
+        cursor = _write_cursor(request, getattr(found[-1], request.sort), found[-1].row)
+    return [memory for memory in found if access.permits("read", memory)], cursor
 
 
 def _narrower(access: Access, request: ListRequest) -> list[ColumnElement[bool]]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
-from memory_server.knowledge import notes
+from memory_server.knowledge.graph.walking import notes
 from memory_server.recall.context import excerpt
 from memory_server.records import Memory, iso_time
 

@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 from pydantic import Field
 from sqlalchemy import Connection, delete, insert, select, update
-from typing_extensions import TypedDict
 
 from memory_server.access import Caller
 from memory_server.errors import NotFound, TooLarge
@@ -61,23 +60,17 @@ def record_heartbeat(connection: Connection, tenant: str, beat: Heartbeat) -> st
     return node_id
 
 
-class Check(TypedDict):
-    check: str
-    label: str
-    ok: bool
-
-
 def node_status(silent_seconds: float) -> Literal["online", "stale", "offline"]:
     if silent_seconds <= _ONLINE_SECONDS:
         return "online"
     return "stale" if silent_seconds <= _STALE_SECONDS else "offline"
 
 
-def _checklist(report: dict[str, Any]) -> list[Check]:
+def _checklist(report: dict[str, Any]) -> list[dict[str, Any]]:
     status = (report["metadata"] or {}).get("setup_status")
     done = status if isinstance(status, dict) else {}
     return [
-        Check(check=name, label=text, ok=bool(done.get(name))) for name, text in _CHECKS.items()
+        {"check": name, "label": text, "ok": bool(done.get(name))} for name, text in _CHECKS.items()
     ]
 
 

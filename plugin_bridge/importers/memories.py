@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from memory_server import knowledge
 from memory_server.access.agents import AGENT
 from memory_server.forgetting.tombstones import Purged
+from memory_server.knowledge.enrichment import enrich
 from memory_server.ledger.rows import select_memories, to_memory
 from memory_server.ledger.tables.memories import memories
 from memory_server.ledger.tables.tools import links
@@ -97,7 +97,7 @@ def _add(run: Run, new: Sequence[tuple[Item, str]]) -> None:
         memory.fleet_id, memory.created_at = fleets[memory.agent_id], memory.occurred_at
         if memory.role is None:
             given = ("memory_type", "weight", *(["title"] if memory.title else []))
-            knowledge.enrich(None, memory, given)
+            enrich(None, memory, given)
         place = (memory.namespace, memory.agent_id, memory.session_id)
         sessions.setdefault(place, []).append(memory)
     for session in sessions.values():

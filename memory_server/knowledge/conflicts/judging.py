@@ -109,7 +109,7 @@ def _similar_pairs(host: "Host", batch: Sequence[Memory]) -> list[Two]:
     ]
 
 
-def compare(
+def judge_batch(
     host: "Host", batch: Sequence[Memory], llm: LLM | None = None, *, remember: bool = True
 ) -> list[Judged]:
     """Judge memories against their like. Raises `Unavailable`, keeping the verdicts paid for."""

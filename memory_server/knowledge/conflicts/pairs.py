@@ -114,7 +114,7 @@ def flagged(
     return _load(host, audience_ids, limit, *conditions, *[BOTH_CURRENT] * (state == "open"))
 
 
-def pair(host: "Host", audience_ids: Collection[int], id: str) -> Pair:
+def find_pair(host: "Host", audience_ids: Collection[int], id: str) -> Pair:
     for found in _load(host, audience_ids, 1, pairs.c.id == id):
         return found
     raise NotFound("No flagged pair in this namespace has that id")

@@ -5,14 +5,22 @@ from typing import cast
 
 from sqlalchemy import select
 
-from memory_server import knowledge
 from memory_server.access import Access, Caller
 from memory_server.access.audit import audit
 from memory_server.errors import Conflict
 from memory_server.fields import Name
 from memory_server.host import Host
-from memory_server.knowledge.conflicts.pairs import CONFLICTS, Resolution
-from memory_server.knowledge.conflicts.verdicts import in_order
+from memory_server.knowledge.conflicts.pairs import (
+    CONFLICTS,
+    Pair,
+    Resolution,
+    find_pair,
+    flag,
+    flagged,
+    pair_id,
+    resolve,
+)
+from memory_server.knowledge.conflicts.verdicts import Verdict, in_order
 from memory_server.ledger import Transaction
 from memory_server.ledger.tables.knowledge import pairs
 from memory_server.operation import Scoped, operation
@@ -28,7 +36,7 @@ _MOST_PAIRS = 2000
 def _decide(
     transaction: Transaction,
     access: Access,
-    pair: knowledge.Pair,
+    pair: Pair,
     resolution: Resolution,
     merged_text: str | None,
 ) -> Memory | None:
@@ -40,7 +48,7 @@ def _decide(
         access.require("update" if resolution == "merge" else "transition", memory)
     for source in ("contradiction", "duplicate"):
         withdraw_proposal(transaction, pair.older.audience_id, source, pair.id)
-    return knowledge.resolve(transaction, pair, resolution, merged_text)
+    return resolve(transaction, pair, resolution, merged_text)
 
 
 def accept_pair(decision: Decision) -> list[Memory]:
@@ -48,17 +56,16 @@ def accept_pair(decision: Decision) -> list[Memory]:
     older, newer = in_order(*decision.proposal.sources)
     if "outdated" in (older.status, newer.status):
         return []  # overtaken since it was proposed
-    verdict = knowledge.Verdict(payload["kind"], payload["confidence"], "Proposed by reflection")
-    knowledge.flag(transaction, older, newer, verdict)
-    pair_id = knowledge.pair_id(older, newer)
-    pair = knowledge.Pair(pair_id, older, newer, verdict, "open", None, transaction.now)
+    verdict = Verdict(payload["kind"], payload["confidence"], "Proposed by reflection")
+    flag(transaction, older, newer, verdict)
+    pair = Pair(pair_id(older, newer), older, newer, verdict, "open", None, transaction.now)
     kept = _decide(
         transaction, decision.access, pair, cast(Resolution, decision.choice), decision.content
     )
     return [kept] if kept else []
 
 
-def _pair_json(pair: knowledge.Pair, agent_id: str | None) -> Json:
+def _pair_json(pair: Pair, agent_id: str | None) -> Json:
     """Side `a` is the newer."""
     return {
         "id": pair.id,
@@ -83,7 +90,7 @@ def list_contradictions(host: Host, caller: Caller, request: Scoped) -> list[Jso
     view = View(host, caller, request)
     return [
         _pair_json(pair, request.agent_id)
-        for pair in knowledge.flagged(host, list(view.audiences), CONFLICTS, limit=_MOST_PAIRS)
+        for pair in flagged(host, list(view.audiences), CONFLICTS, limit=_MOST_PAIRS)
         if request.agent_id in (None, pair.older.agent_id, pair.newer.agent_id)
     ]
 
@@ -98,7 +105,7 @@ class ResolveRequest(Scoped):
 def resolve_contradiction(host: Host, caller: Caller, request: ResolveRequest) -> Json:
     """Keep either memory or both, merge them, or discard both. What loses stays in history."""
     view = View(host, caller, request)
-    pair = knowledge.pair(host, list(view.audiences), request.contradiction_id)
+    pair = find_pair(host, list(view.audiences), request.contradiction_id)
     with host.ledger.write(actor=view.access.agent_id) as transaction:
         kept = _decide(transaction, view.access, pair, request.resolution, request.merged_text)
         audit(transaction.connection, view.access, request.resolution, "contradiction", pair.id)

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from sqlalchemy import select
 
-from memory_server import knowledge
-from memory_server.knowledge import Verdict
-from memory_server.knowledge.conflicts.pairs import CONFLICTS
+from memory_server.knowledge.conflicts.judging import judge_batch
+from memory_server.knowledge.conflicts.pairs import CONFLICTS, pair_id
+from memory_server.knowledge.conflicts.verdicts import Verdict
 from memory_server.ledger.tables.knowledge import pairs
 from memory_server.proposals import Proposal
 from memory_server.records import Memory
@@ -24,22 +24,20 @@ def compare(run: Run, batch: Sequence[Memory]) -> Iterator[Change]:
     batch = [memory for memory in batch if memory.row not in run.retired]
     judged = (
         (older, newer, reconsider(older.content, newer.content, verdict))
-        for older, newer, verdict in knowledge.compare(
-            run.host, batch, run.llm, remember=not run.dry
-        )
+        for older, newer, verdict in judge_batch(run.host, batch, run.llm, remember=not run.dry)
     )
     related = [
         (older, newer, verdict)
         for older, newer, verdict in judged
         if verdict.kind != "distinct" and (older.row, newer.row) not in run.judged
     ]
-    ids = [knowledge.pair_id(older, newer) for older, newer, _ in related]
+    ids = [pair_id(older, newer) for older, newer, _ in related]
     known = select(pairs.c.id, pairs.c.state).where(pairs.c.id.in_(ids))
     states = {row.id: row.state for row in run.host.database.read(known)}
     # Duplicates first and oldest first, so that a chain of repeats ends in its newest.
     related.sort(key=lambda each: (each[2].kind != "duplicate", each[0].occurred_at, each[0].row))
     for older, newer, verdict in related:
-        state = states.get(knowledge.pair_id(older, newer))
+        state = states.get(pair_id(older, newer))
         if state == "resolved" or not run.retired.isdisjoint((older.row, newer.row)):
             continue
         run.judged.add((older.row, newer.row))
@@ -90,7 +88,7 @@ _INCIDENTAL = ("session_id", "tags", "batch_id")
 def _conflict(run: Run, older: Memory, newer: Memory, verdict: Verdict) -> Iterator[Change]:
     run.contested |= {older.row, newer.row}
     detail = {
-        "pair": knowledge.pair_id(older, newer),
+        "pair": pair_id(older, newer),
         "verdict": verdict.kind,
         "mode": verdict.mode,
     }
@@ -107,7 +105,7 @@ def _proposal(
     proposal = Proposal(
         audience_id=older.audience_id,
         source=source,
-        key=knowledge.pair_id(older, newer),
+        key=pair_id(older, newer),
         kind="pair",
         title=title,
         payload={"kind": verdict.kind, "confidence": verdict.confidence},

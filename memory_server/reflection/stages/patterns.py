@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from sqlalchemy import select
 
-from memory_server import knowledge
+from memory_server.knowledge.findings import patterns
+from memory_server.knowledge.graph.linking import Links
 from memory_server.ledger.rows import chunks
 from memory_server.ledger.tables.knowledge import knowledge_cursors
 from memory_server.ledger.tables.memories import memories
@@ -21,9 +22,7 @@ def link(run: Run, batch: Sequence[Memory]) -> Iterator[Change]:
     linked_to = run.host.database.read(_LINKED_TO)
     if not run.dry and not (linked_to and linked_to[0].seq >= run.audience.head):
         for part in chunks(batch, 100):
-            yield Link(
-                "link", part[0], links=knowledge.Links.in_background(run.host.database, part)
-            )
+            yield Link("link", part[0], links=Links.in_background(run.host.database, part))
 
 
 def discover(run: Run, batch: Sequence[Memory]) -> Iterator[Change]:
@@ -34,7 +33,7 @@ def discover(run: Run, batch: Sequence[Memory]) -> Iterator[Change]:
         memories.c.audience_id == run.audience.id, memories.c.memory_type == "insight"
     )
     known = {title for (title,) in run.host.database.read(insights)}
-    for finding in knowledge.patterns(run.host, [run.audience]):
+    for finding in patterns(run.host, [run.audience]):
         sources = [memory for memory in finding.sources if is_original(memory)][:50]
         if finding.headline not in known and len(sources) >= 3:
             new = replace(

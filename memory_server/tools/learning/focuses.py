@@ -7,7 +7,7 @@ import numpy as np
 from sqlalchemy import func, or_
 
 from memory_server.embedding.model import Floats, unit
-from memory_server.knowledge.conflicts.judging import compare
+from memory_server.knowledge.conflicts.judging import judge_batch
 from memory_server.knowledge.conflicts.pairs import CONFLICTS, flagged, pair_id, resolved_ids
 from memory_server.knowledge.findings import (
     MOST_FINDINGS,
@@ -33,7 +33,7 @@ def contradictions(selection: Selection) -> Analysis:
     newest = selection.newest()
     judged = {
         pair_id(older, newer): ((older, newer), verdict)
-        for older, newer, verdict in compare(host, newest)
+        for older, newer, verdict in judge_batch(host, newest)
         if verdict.kind in CONFLICTS
     }
     for settled in resolved_ids(host, list(judged)):

@@ -8,10 +8,11 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from memory_server import knowledge
 from memory_server.access.tenant_settings import SearchProfile
 from memory_server.host import Host
 from memory_server.knowledge.conflicts.pairs import rows_in_conflict
+from memory_server.knowledge.graph.walking import GRAPH_BOOST, expand
+from memory_server.knowledge.outcomes import track_records
 from memory_server.query import Query
 from memory_server.recall.ask import recall
 from memory_server.recall.filters import Filters
@@ -58,7 +59,7 @@ def rank(
 
     hops = DEFAULT_HOPS if knobs.graph_max_hops is None else knobs.graph_max_hops
     if hops and query.text and (knobs.graph_max_hops or len(by_row) < query.top_k):
-        related = knowledge.expand(host, audiences, query.text, hops)
+        related = expand(host, audiences, query.text, hops)
         related = dict.fromkeys(linked_rows(host.ledger, list(by_row)[: query.top_k]), 1) | related
         asked, added = bool(knobs.graph_max_hops), related
         if knobs.min_similarity:  # a direct match that it dropped stays out
@@ -89,7 +90,7 @@ def _track_records(host: Host, recalled: Recalled, knobs: SearchProfile) -> dict
     if knobs.similarity_blend is not None:
         return {}
     found = {memory.row: memory for item in recalled.items for memory in item.sources}
-    records = knowledge.track_records(host.database, found.values())
+    records = track_records(host.database, found.values())
     praised = [found[row] for row, record in records.items() if record > 0]
     disputed = rows_in_conflict(host.database, praised) if praised else set()
     return {row: record for row, record in records.items() if record < 0 or row not in disputed}
@@ -121,7 +122,7 @@ def _rescore(
         if (blend := knobs.similarity_blend) is not None:
             each.score = blend * each.score + (1 - blend) * each.memory.weight
         if knobs.graph_max_hops and each.hops is not None:
-            each.score *= knowledge.GRAPH_BOOST[each.hops]
+            each.score *= GRAPH_BOOST[each.hops]
         each.score *= _freshness(each.memory, knobs, now, filters.valid_at)
         each.score *= _familiarity(each.memory, knobs, now)
 

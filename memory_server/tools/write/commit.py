@@ -7,13 +7,15 @@ from typing import Literal
 
 from sqlalchemy import bindparam, exists, insert, or_, select
 
-from memory_server import knowledge
 from memory_server.access import Access
 from memory_server.access.tenant_settings import tenant_settings
 from memory_server.capture.secrets import redact
 from memory_server.errors import Conflict, InvalidArguments, MemdockError
 from memory_server.host import Host
+from memory_server.knowledge.conflicts.judging import near_duplicate
 from memory_server.knowledge.conflicts.supersession import displaces
+from memory_server.knowledge.enrichment import enrich
+from memory_server.knowledge.upkeep import record
 from memory_server.ledger import Transaction
 from memory_server.ledger.rows import select_memories
 from memory_server.ledger.tables.memories import derivations, memories
@@ -76,7 +78,7 @@ def draft(host: Host, access: Access, item: WriteItem, fleet_id: str | None) -> 
     if item.tags:
         memory.metadata = {**memory.metadata, "tags": item.tags}
     memory = memory.dated(item.reference_datetime)
-    knowledge.enrich(host, memory, given.keys() & {"memory_type", "title", "weight"})
+    enrich(host, memory, given.keys() & {"memory_type", "title", "weight"})
     memory.status = item.status or DEFAULT_STATUS.get(memory.memory_type, "active")
     return memory
 
@@ -104,7 +106,7 @@ def commit(host: Host, access: Access, batch: Sequence[Written], attempt_id: str
             each.memory.id: [(link.entity_id, link.role) for link in each.item.entity_links or ()]
             for each in new
         }
-        outdated = knowledge.record(transaction, [w.memory for w in new], links=links, chunk=chunk)
+        outdated = record(transaction, [w.memory for w in new], links=links, chunk=chunk)
     for each in batch:
         each.outdated = outdated.get(each.memory.id, [])
         if each.index in originals:
@@ -116,7 +118,7 @@ def commit(host: Host, access: Access, batch: Sequence[Written], attempt_id: str
 
 
 def _refuse_near_duplicate(host: Host, access: Access, each: Written) -> None:
-    if twin := knowledge.near_duplicate(host, access, each.memory):
+    if twin := near_duplicate(host, access, each.memory):
         message = f"A memory that says the same exists: {twin.id}"
         each.status, each.error = "error", Conflict(message, {"existing_id": twin.id})
 

@@ -4,11 +4,12 @@ from itertools import pairwise
 import pytest
 from sqlalchemy import func, select
 
-from memory_server import knowledge
 from memory_server.host import Host
 from memory_server.knowledge.background import RulePass
+from memory_server.knowledge.conflicts.pairs import flag, flagged, resolve
 from memory_server.knowledge.conflicts.verdicts import judge
 from memory_server.knowledge.graph.linking import link_entities
+from memory_server.knowledge.upkeep import record
 from memory_server.ledger.rows import LIVE, select_memories
 from memory_server.ledger.tables import knowledge as tables
 from memory_server.records import Memory
@@ -27,9 +28,9 @@ def pair(host):
     two = [Memory(content=f"Maya Lin lives in {city}") for city in ("Tartu", "Porto")]
     with host.ledger.write() as transaction:
         transaction.add(two)
-        knowledge.record(transaction, two)
-        assert knowledge.flag(transaction, *two, judge(*two))
-    return knowledge.flagged(host, [two[0].audience_id])[0]
+        record(transaction, two)
+        assert flag(transaction, *two, judge(*two))
+    return flagged(host, [two[0].audience_id])[0]
 
 
 def statuses(host):
@@ -48,22 +49,22 @@ def statuses(host):
 )
 def test_a_resolution_changes_the_memories_and_is_remembered(host, pair, resolution, expected):
     with host.ledger.write() as transaction:
-        knowledge.resolve(transaction, pair, resolution, "Maya Lin has two homes")
-        assert not knowledge.flag(transaction, pair.older, pair.newer, pair.verdict)
+        resolve(transaction, pair, resolution, "Maya Lin has two homes")
+        assert not flag(transaction, pair.older, pair.newer, pair.verdict)
     assert statuses(host) == expected
-    assert knowledge.flagged(host, [pair.older.audience_id]) == []
+    assert flagged(host, [pair.older.audience_id]) == []
 
 
 def test_deleting_one_half_of_a_merge_brings_back_the_other(host, pair):
     with host.ledger.write() as transaction:
-        knowledge.resolve(transaction, pair, "merge", "Maya Lin has two homes")
+        resolve(transaction, pair, "merge", "Maya Lin has two homes")
         transaction.delete(pair.older)
     assert statuses(host) == ["active"]
 
 
 def test_a_purge_reinstates_what_was_replaced_and_leaves_no_row(host, pair):
     with host.ledger.write() as transaction:
-        knowledge.resolve(transaction, pair, "keep_newer")
+        resolve(transaction, pair, "keep_newer")
         transaction.purge([pair.newer.row])
     assert statuses(host) == ["active"]
     with host.ledger.write() as transaction:
@@ -91,7 +92,7 @@ def test_the_last_live_triple_holds_after_any_deletes_and_restores(host, seed):
                 }
                 memory = Memory(content=f"step {step}", occurred_at=1000 + step, **triple)
                 transaction.add([memory])
-                knowledge.record(transaction, [memory])
+                record(transaction, [memory])
                 written[memory.row] = memory
             elif action == "purge":
                 transaction.purge([written.pop(chance.choice(list(written))).row])

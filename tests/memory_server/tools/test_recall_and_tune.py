@@ -227,6 +227,8 @@ def test_an_open_conflict_is_found_as_conflicted_and_hidden_from_no_filter(tenan
     eventually(lambda: ada.listed(status="conflicted") == [new, old])
     assert set(ada.recall("Maya Lin", status="conflicted")) == {old, new}
     assert ada.tool("stats", status="conflicted")["total"] == 2
+    browsed = ada.request("POST", "/operations/browse_memories", {"status": "conflicted"}).json()
+    assert [each["id"] for each in browsed["memories"]] == [new, old]
     assert {old, new} < set(ada.listed(status="active"))
     assert tenant.agent("bo", "sales").listed(scope="fleet", status="conflicted") == []
     ada.tool("manage", op="transition", memory_id=old, status="outdated")
