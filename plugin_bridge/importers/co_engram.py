@@ -1,5 +1,7 @@
 """A Co-Engram repository, with English or Chinese field names."""
 
+import re
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -8,10 +10,13 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from memory_server.fields import Moment, Name, OptionalName
+from memory_server.http.wire import parse_object
 from memory_server.operation import validate
+from memory_server.tools.documents.storage import SKILLS
+from memory_server.tools.fields import MAX_CHARS
 from memory_server.tools.manage.links import LinkKind
 from plugin_bridge.importers.files import walk
-from plugin_bridge.importers.items import Item, Job, Link, key_of
+from plugin_bridge.importers.items import Entry, Item, Job, Link, Record, key_of
 from plugin_bridge.importers.notes import MARKDOWN, note_item, note_memory, private
 from plugin_bridge.markdown import Note, Unreadable, parse_fields, parse_note, read_text
 
@@ -80,12 +85,32 @@ def is_engram(file: Path) -> bool:
         return False
 
 
-def read(job: Job) -> Iterator[Item | Link]:
+def _skill(job: Job, file: Path, note: Note) -> Iterator[Record]:
+    """A shared skill, unless Co-Engram has retired it."""
+    imprint = file.parent / ".co-engram" / "imprint.json"
+    if imprint.is_file() and parse_object(read_text(imprint).encode()).get("retiredAt"):
+        return
+    name = note.text("name") or file.parent.name
+    slug = "-".join(re.findall("[a-z0-9]+", name.lower()))[:100] if name.isascii() else ""
+    place = {"tenant": job.tenant, "namespace": job.blank().namespace, "collection": SKILLS}
+    place["doc_id"] = slug or key_of(name)
+    summary, now = (note.text("description") or name)[:MAX_CHARS], time.time()
+    data = {"name": name, "description": summary, "content": note.body}
+    values = {"id": key_of(place), "summary": summary, "data": data, "agent_id": job.agent_id}
+    times = {"created_at": now, "updated_at": now}
+    yield Record(1, {"record": "document", **place, **values, **times}, len(note.body))
+
+
+def read(job: Job) -> Iterator[Entry]:
     place = (job.tenant, job.blank().namespace, "engram")
     known: set[str] = set()
     for file in [job.path] if job.path.is_file() else walk(job, job.path, MARKDOWN):
         with job.reading(file):
             note = _engram(file)
+            is_private = file.is_relative_to(job.path / "private") or job.path.name == "private"
+            if file.name == "SKILL.md" and not (is_private or note.is_private):
+                yield from _skill(job, file, note)
+                continue
             name, states = note.text("id"), {note.text("status"), note.text("verificationStatus")}
             if name in known:
                 raise Unreadable("has the id of another engram")
@@ -100,7 +125,7 @@ def read(job: Job) -> Iterator[Item | Link]:
             about = {"kind": note.text("kind"), "author": note.text("createdBy"), "engram": name}
             memory.metadata |= {"tags": list(dict.fromkeys(tags))}
             memory.metadata |= {key: value for key, value in about.items() if value}
-            if file.is_relative_to(job.path / "private") or job.path.name == "private":
+            if is_private:
                 memory = private(memory)
             yield Item(key_of(*place, name), memory) if name else note_item(file, memory)
     for file in walk(job, job.path / "synapses", (".yaml", ".yml")):

@@ -47,12 +47,11 @@ def read(job: Job) -> Iterator[Record]:
 
 
 def write_records(run: Run, batch: Sequence[Record]) -> None:
-    ids = {r.line: str(r.values.get("id")) for r in batch if r.values.get("record") == "memory"}
-    keys = {record.line: _record_key(record.values) for record in batch}
-    held = run.held(keys.values())
+    keys = [_record_key(record.values) for record in batch]
+    held = run.held(keys)
     fresh = []
-    for record in batch:
-        receipt = held.get(keys[record.line])
+    for record, key in zip(batch, keys, strict=True):
+        receipt = held.get(key)
         if receipt and not receipt.undone:
             run.counts["already there"] += 1
         elif old := run.memory_of(receipt):
@@ -64,6 +63,7 @@ def write_records(run: Run, batch: Sequence[Record]) -> None:
         else:
             fresh.append((record.line, record.values))
     if run.dry_run:
+        ids = {line: str(each.get("id")) for line, each in fresh if each.get("record") == "memory"}
         there = set(
             run.connection.scalars(select(memories.c.id).where(memories.c.id.in_(ids.values())))
         )
@@ -90,18 +90,15 @@ def _load(run: Run, records: list[tuple[int, dict[str, Any]]]) -> None:
         run.receipt(key_of(memory.id), memory.tenant, memory.namespace, memory_row=memory.row)
     for table, row in loaded.rows:
         if table in _FOUND_BY and not row.get("memory_row"):
-            target = _target(table, row)
-            run.receipt(key_of(target), *_place_of(run.connection, row), target=target)
-
-
-def _target(table: str, row: dict[str, Any]) -> list[Any]:
-    return [table, {name: row.get(name) for name in _FOUND_BY[table]}]
+            target = [table, {name: row.get(name) for name in _FOUND_BY[table]}]
+            key = key_of(table, row.get("id") or target)
+            run.receipt(key, *_place_of(run.connection, row), target=target)
 
 
 def _record_key(values: dict[str, Any]) -> str:
     """Of the receipt that keeps an export's record from returning once it is deleted."""
     if (kind := values.get("record")) in ("document", "proposal"):
-        return key_of(_target(f"{kind}s", values))
+        return key_of(f"{kind}s", values.get("id"))
     return key_of(str(values.get("id"))) if kind == "memory" else ""
 
 

@@ -35,7 +35,7 @@ class Link:
 
 @dataclass(slots=True)
 class Record:
-    """A line of Memdock's own export."""
+    """A line of Memdock's own export, or what is loaded like one."""
 
     line: int
     values: dict[str, Any]

@@ -7,10 +7,10 @@ from types import SimpleNamespace
 
 import pytest
 import zstandard
-from sqlalchemy import select
+from sqlalchemy import delete, select
 
 from memory_server.errors import SetupError
-from memory_server.ledger.tables.tools import links
+from memory_server.ledger.tables.tools import documents, links
 from tests.server import assistant, user
 
 TIME = "2024-05-06T07:08:09+00:00"
@@ -126,6 +126,24 @@ def test_co_engram_in_both_languages_with_links(place):
     assert "0 added" in place.run()
     place.undo(output)
     assert not place.ledger.database.read(select(links))
+
+
+def test_co_engrams_skills_are_shared_unless_retired_or_private(place):
+    def skills():
+        return {row.doc_id: row.summary for row in place.ledger.database.read(select(documents))}
+
+    place.write(".co-engram/config.json", {})
+    for folder in ("skills/Roll Back", "skills/bake", "skills/old", "private/mine"):
+        place.write(f"{folder}/SKILL.md", "---", f"description: Use {folder}", "---", "Steps")
+    place.write("skills/old/.co-engram/imprint.json", {"retiredAt": TIME})
+    place.undo(place.run())
+    assert not skills()
+    place.run()
+    assert skills() == {"roll-back": "Use skills/Roll Back", "bake": "Use skills/bake"}
+    assert [memory.visibility for memory in place.memories()] == ["scope_agent"]
+    with place.ledger.database.write() as connection:
+        connection.execute(delete(documents).filter_by(doc_id="bake"))
+    assert "0 added" in place.run() and list(skills()) == ["roll-back"]
 
 
 def test_claude_code_gives_its_memories_alone(place):
