@@ -4,7 +4,8 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, Table, delete, func, insert, select
+from sqlalchemy import ColumnElement, Connection, Row, Table, cast, delete, func, insert, select
+from sqlalchemy.dialects.postgresql import REGCLASS
 
 from memory_server.errors import SetupError
 from memory_server.ledger import Database
@@ -29,8 +30,8 @@ def copy_ledger(source: Database, target: Database) -> dict[str, int]:
             count, digest = _fingerprint(old, table)
             if _fingerprint(new, table) != (count, digest):
                 raise SetupError(f"The copy of the table {table.name} differs; nothing was kept")
-            if target.shared:
-                _continue_numbering(old, new, table)
+            if table.autoincrement_column is not None and (last := _last_number(old, table)):
+                _continue_from(last, new, table)
             counts[table.name] = count
         if target.shared:
             new.exec_driver_sql("ANALYZE")
@@ -50,11 +51,24 @@ def _fingerprint(connection: Connection, table: Table) -> tuple[int, int]:
     return count, digest
 
 
-def _continue_numbering(sqlite: Connection, postgres: Connection, table: Table) -> None:
-    """SQLite also remembers the numbers of purged rows, which are not to be used again."""
-    if (column := table.autoincrement_column) is not None:
+def _last_number(connection: Connection, table: Table) -> int | None:
+    """It may be that of a purged row, to which a tombstone or a receipt still refers."""
+    if connection.dialect.name == "sqlite":
         remembered = "SELECT seq FROM sqlite_sequence WHERE name = ?"
-        last = sqlite.exec_driver_sql(remembered, (table.name,)).scalar()
-        if last := last or sqlite.scalar(select(func.max(column))):
-            sequence = func.pg_get_serial_sequence(table.name, column.name)
-            postgres.execute(select(func.setval(sequence, last)))
+        last = connection.exec_driver_sql(remembered, (table.name,)).scalar()
+    else:
+        last = connection.scalar(select(func.pg_sequence_last_value(_sequence(table))))
+    return last or connection.scalar(select(func.max(table.autoincrement_column)))
+
+
+def _continue_from(last: int, connection: Connection, table: Table) -> None:
+    if connection.dialect.name == "sqlite":
+        connection.exec_driver_sql("DELETE FROM sqlite_sequence WHERE name = ?", (table.name,))
+        connection.exec_driver_sql("INSERT INTO sqlite_sequence VALUES (?, ?)", (table.name, last))
+    else:
+        connection.execute(select(func.setval(_sequence(table), last)))
+
+
+def _sequence(table: Table) -> ColumnElement[Any]:
+    [key] = table.primary_key
+    return cast(func.pg_get_serial_sequence(table.name, key.name), REGCLASS)

@@ -144,3 +144,16 @@ def test_a_mistyped_place_gives_no_empty_copy(server, new_server):
     elsewhere = new_server(MEMORY_DATABASE_URL="")
     assert "no ledger" in elsewhere.cli("backup", "saved", check=False).stderr
     assert list(elsewhere.folder.iterdir()) == []
+
+
+def test_a_restored_ledger_does_not_reuse_the_rows_of_purged_memories(new_server):
+    def store_and_purge(server):
+        server.call("POST", "/purge", json={"ids": server.store("The Quokka ledger")["ids"]})
+
+    old, new = new_server().start(), new_server()
+    old.store("The kettle is blue")
+    store_and_purge(old)
+    old.cli("backup", new.folder / "backup")
+    new.cli("restore", "backup")
+    store_and_purge(new.start())
+    assert new.contents() == ["The kettle is blue"]
