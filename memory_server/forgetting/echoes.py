@@ -38,7 +38,7 @@ REST = "rest of a message"  # the source of what stands in for a withheld one
 _TURN = 8  # messages
 _CANDIDATES = 100
 _OPENING = 2  # sentences
-_LATE_SECONDS = 3600
+_LATE_SECONDS, _LATE_FACTS = 3600, 10
 _ASKS_TO_FORGET = re.compile(
     r"(?<!n't )(?<!not )(?<!never )\b(?:forget|erase|delete)\b|(?<![别要])忘[掉记]|删[掉除]", re.I
 )
@@ -211,7 +211,8 @@ def withhold_late_echoes(transaction: Transaction, access: Access, added: Sequen
     where = {"tenant": access.tenant, "namespace": access.namespace, "since": since}
     if not (rows := transaction.connection.scalars(_JUST_DELETED, where).all()):
         return
-    forgotten = transaction.find(select_memories(_column.row.in_(rows), _BY_A_CALLER))
+    asked_for = select_memories(_column.row.in_(rows), _BY_A_CALLER)
+    forgotten = transaction.find(asked_for.order_by(_column.deleted_at.desc()).limit(_LATE_FACTS))
     facts = _Facts(transaction, (m for m in forgotten if access.permits("read", m)))
     for message in added if facts.sources else ():
         if (echo := facts.echo(message)) and _may_withhold(echo):

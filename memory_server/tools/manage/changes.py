@@ -94,7 +94,8 @@ def restore(access: Access, memory_id: str) -> Memory:
     with access.ledger.write(actor=access.agent_id) as transaction:
         memory = access.memory(memory_id, deleted_too=True)
         sources = select(derivations.c.source_row).where(derivations.c.memory_row == memory.row)
-        if transaction.find(select_memories(memories.c.row.in_(sources), ~LIVE)):
+        gone = transaction.find(select_memories(memories.c.row.in_(sources), ~LIVE))
+        if gone and not memory.role:  # a message was only taken for a repeat, maybe wrongly
             raise Conflict("This memory was derived from a deleted one; restore that instead")
         audit(transaction.connection, access, "restore", "memory", memory.id)
         return transaction.restore(memory)

@@ -61,6 +61,13 @@ def test_restoring_a_fact_restores_its_replies_whole(server, namespace, tool, fo
     assert CHAT[1]["content"] in server.contents(namespace=namespace)
 
 
+def test_a_reply_that_was_hidden_can_be_restored_alone(server, namespace, tool, forget):
+    server.store(*CHAT, namespace=namespace)
+    [reply] = forget("fact")["withheld"]
+    tool("manage", op="restore", memory_id=reply)
+    assert server.contents(namespace=namespace) == [CHAT[1]["content"]]
+
+
 def test_a_reply_stays_away_while_one_of_its_facts_is_forgotten(server, namespace, tool, forget):
     both = assistant(f"Your locker code is 4417. Your bike lock is 9035. {ADVICE}")
     facts = user(FACT, id="a"), user("My bike lock is 9035", id="b")
