@@ -42,7 +42,7 @@ def _may_see(host: Host, caller: Caller, job: Job, readable: dict[str | None, se
         readable[job.agent_id] = set()
         with suppress(Forbidden):
             access = host.access(caller, job.namespace, job.agent_id)
-            readable[job.agent_id] = {audience.id for audience in access.audiences()}
+            readable[job.agent_id] = set(access.audience_ids())
     return readable[job.agent_id].issuperset(job.audience_ids)
 
 

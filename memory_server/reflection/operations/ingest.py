@@ -1,5 +1,6 @@
 """Writing a batch of raw memories under the caller's own ids."""
 
+from dataclasses import replace
 from typing import Annotated, get_args
 
 from pydantic import Field, JsonValue
@@ -10,7 +11,6 @@ from memory_server.errors import Forbidden, InvalidArguments
 from memory_server.fields import Moment, Name, OptionalName
 from memory_server.host import Host
 from memory_server.operation import Arguments, Scoped, operation
-from memory_server.records import Memory
 from memory_server.tools.shapes import WritableType
 
 MOST_MEMORIES = 10_000
@@ -46,13 +46,10 @@ def ingest_memories(host: Host, caller: Caller, request: IngestRequest) -> dict[
             raise InvalidArguments(f"memories.{number}.content: holds no text to keep")
         role, session = raw.metadata.get("role"), raw.metadata.get("session_id")
         role = {"tool_output": "tool", "reasoning_trace": "assistant"}.get(raw.memory_type, role)
-        memory = Memory(
+        memory = replace(
+            access.blank_memory(),
             content=content,
             external_id=raw.id,
-            tenant=access.tenant,
-            namespace=access.namespace,
-            fleet_id=access.home_fleet,
-            agent_id=access.agent_id,
             role=str(role) if role in ("user", "assistant", "tool") else None,
             session_id=str(session)[:512] if session else None,
             memory_type=raw.memory_type if raw.memory_type in get_args(WritableType) else "episode",
