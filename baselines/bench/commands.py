@@ -3,7 +3,7 @@
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -40,10 +40,10 @@ out_option = click.option(
     help="Conversations: those that no store was fitted on, the first half, the second, or all.",
 )
 @click.option("--limit", type=click.IntRange(1), help="Most conversations.")
-@click.option("--top-k", "-k", type=click.IntRange(1, 200), default=10, help="Items asked.")
+@click.option("--top-k", "-k", "k", type=click.IntRange(1, 200), default=10, help="Items asked.")
 @click.option("--max-chars", type=click.IntRange(200, 10**6), default=4000, help="Context budget.")
 @click.option("--batch", type=click.IntRange(1, 20_000), default=2, help="Messages in each write.")
-@click.option("--llm/--no-llm", default=True, help="Use the LLM, if one is configured.")
+@click.option("--llm/--no-llm", "use_llm", default=True, help="Use a configured LLM.")
 @click.option("--answers/--no-answers", default=True, help="With an LLM, answer and judge too.")
 @click.option("--seed", type=click.IntRange(0), default=0, help="Seed of the bootstrap.")
 @cache_option
@@ -54,14 +54,9 @@ def bench(
     out: Path,
     split: "Split",
     limit: int | None,
-    top_k: int,
-    max_chars: int,
-    batch: int,
-    llm: bool,
-    answers: bool,
-    seed: int,
     cache: Path | None,
     yes: bool,
+    **chosen: Any,
 ) -> None:
     """Compare stores on labelled conversations."""
     from rich.console import Console
@@ -73,7 +68,7 @@ def bench(
     cache = cache_folder(cache)
     datasets = [load(each, split, cache) for each in data or ["sample"]]
     datasets = [replace(each, conversations=each.conversations[:limit]) for each in datasets]
-    runner = Bench(Options(cache, top_k, max_chars, batch, seed, llm, answers))
+    runner = Bench(Options(cache, **chosen))
     _enter_stores(runner, stores)
     _confirm_calls(runner, datasets, yes)
     folders = _make_folders(out, datasets)
@@ -95,23 +90,18 @@ def bench(
 @options.top_k
 @options.as_json
 @options.tenant
-def compare(
-    question: str, namespace: str | None, top_k: int | None, as_json: bool, tenant: str
-) -> None:
+def compare(question: str, as_json: bool, tenant: str, **asked: Any) -> None:
     """Ask the active store and its shadows, and show their results side by side."""
     from baselines.bench.compare import ask_all, print_side_by_side
 
-    replies = ask_all(query=question, namespace=namespace, top_k=top_k, tenant_id=tenant)
+    replies = ask_all(query=question, tenant_id=tenant, **asked)
     (print_json if as_json else print_side_by_side)(replies)
     if len(replies) == 1:
         print("Only one store runs. Name others in MEMORY_SHADOW_STORES.", file=sys.stderr)
 
 
 def make_folder(folder: Path) -> Path:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise SetupError(f"Cannot write to {folder}: {error.strerror}") from None
+    folder.mkdir(parents=True, exist_ok=True)
     return folder
 
 

@@ -36,12 +36,12 @@ REFERENCES = {"no memory": lambda _: "", "full context": transcript}
 @dataclass(frozen=True)
 class Options:
     cache: Path
-    k: int = 10
-    max_chars: int = 4000
-    batch: int = 2
-    seed: int = 0
-    use_llm: bool = True
-    answers: bool = True
+    k: int
+    max_chars: int
+    batch: int
+    seed: int
+    use_llm: bool
+    answers: bool
 
 
 @dataclass(frozen=True)
