@@ -4,20 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from memory_server.search.arrays import Array, distinct, top
+from memory_server.search.arrays import Array, distinct, places, relative, top
 from memory_server.search.dates import Period
 from memory_server.search.keywords import Occurrences
 from memory_server.search.question import Question
 from memory_server.search.shard import Shard
-from memory_server.search.traits import SCALE, TRAITS
-from memory_server.search.vectors import cosines, differing_bits
+from memory_server.search.vectors import cosines
 
 CANDIDATES = 128
 POOL = 2  # passages that each search puts forward, per candidate
 YEAR = 365.25
 OTHER_YEAR = 0.8  # how well "in June" fits a June that is not the nearest
-SUBSTANCE = {"size": 0.15, "first_person": 0.08, "second_person": -0.08, "time_word": 0.1}
-_SUBSTANCE = np.array([SUBSTANCE.get(name, 0) / SCALE for name in TRAITS], np.float32)
 
 
 def choose(
@@ -31,17 +28,16 @@ def choose(
         return np.flatnonzero(eligible)
 
     keyword = np.bincount(found.passage, weights.take(found.term) * found.strength, len(owner))
-    handicap, penalty = shard.passages["handicap"].take(found.passage), shard.scan_penalty()
+    handicap = shard.passages["handicap"].take(found.passage)
+    by_vector = shard.scan(question.embedded.signs) if question.embedded else None
     if question.speakers:
         other = shard.passages["speaker"] != 0
         for speaker in question.speakers:
             other &= shard.passages["speaker"] != speaker & 0xFFFF
-        handicap, penalty = handicap + other.take(found.passage), penalty + other
-    by_keywords = keyword.take(found.passage) / (1 + 0.5 * handicap)
-    by_vector = None
-    if question.embedded:
-        by_vector = penalty * np.float32(-shard.file.cell / 4)
-        by_vector -= differing_bits(question.embedded.signs[None], shard.passages["signs"])[0]
+        handicap += other.take(found.passage)
+        if by_vector is not None:
+            by_vector -= other * shard.step
+    by_keywords = keyword.take(found.passage) / (handicap + 2)
 
     def best(size: int, among: Array | None) -> list[Array]:
         hits, scores = found.passage, by_keywords
@@ -65,13 +61,13 @@ def choose(
         parts.append(messages["first_passage"][messages["wording"] == question.wording][-count:])
     pool = distinct(np.concatenate(parts))
 
-    match = keyword[pool] / (keyword[pool].max(initial=0) + 1e-6)
+    match = relative(keyword.take(pool))
     if question.embedded:
-        closeness = passage_cosines(shard, pool, question.embedded.vector).clip(0)
-        match = 0.7 * match + closeness / (closeness.max(initial=0) + 1e-6)
+        match = 0.7 * match + relative(passage_cosines(shard, pool, question.embedded.vector))
+    handicap = shard.passages["handicap"].take(pool)
     # On another day, a repeat is another event.
-    match -= 0.2 * shard.passages["handicap"][pool].clip(0, 1 if question.periods else None)
-    return _with_surroundings(shard, question, owner[pool], match, eligible, count)
+    match -= 0.2 * (handicap > 0 if question.periods else handicap)
+    return _with_surroundings(shard, question, owner.take(pool), match, eligible, count)
 
 
 def passage_cosines(shard: Shard, passages: Array, vector: Array) -> Array:
@@ -129,15 +125,15 @@ def _with_surroundings(
     messages = shard.messages
     after, before = messages["after"].take(seeds), messages["before"].take(seeds)
     reached = np.concatenate([seeds, after, before, messages["after"].take(after)])
-    chosen, slot = np.unique(reached, return_inverse=True)
+    chosen = distinct(reached)
+    slot = places(chosen, messages.size).take(reached).astype(np.intp)
     own, shared = np.full(len(chosen), -1.0), np.zeros(len(chosen))
     match = match.astype(float)
     np.maximum.at(own, slot[: len(seeds)], match)
     np.maximum.at(shared, slot[len(seeds) :], np.concatenate([match, 0.7 * match, 0.7 * match]))
     score = np.maximum(own, 0.6 * shared) + 0.4 * shared
     handicap = shard.passages["handicap"].take(messages["first_passage"].take(chosen))
-    score -= 0.15 * np.minimum(handicap, 1)
-    score += np.minimum(messages["traits"].take(chosen, axis=0), 3 * SCALE) @ _SUBSTANCE
+    score += messages["substance"].take(chosen) - 0.15 * (handicap > 0)
     speakers = messages["speaker"].take(chosen)
     for speaker in question.speakers:
         score += 0.5 * ((speakers == speaker) | (speakers == 0))

@@ -16,7 +16,6 @@ import numpy as np
 import orjson
 
 from memory_server.records import Change
-from memory_server.search.arrays import Table
 from memory_server.search.entries import Entry
 from memory_server.search.shard import Shard
 from memory_server.search.vectors import Embedded, VectorFile
@@ -172,7 +171,7 @@ class Disk:
             if first_cells:
                 added, starts = shard.add(Entry(*joined[1:])), np.array(first_cells)
                 shard.attach(added[starts >= 0], starts[starts >= 0], joined[0])
-            self._check_vectors(shard.passages)
+            self._check_vectors(shard)
         except (ValueError, TypeError, IndexError) as error:
             raise Damaged(type(error).__name__) from error
         return shard
@@ -204,11 +203,12 @@ class Disk:
     def close(self) -> None:
         self._db.close()
 
-    def _check_vectors(self, passages: Table) -> None:
+    def _check_vectors(self, shard: Shard) -> None:
+        passages = shard.passages
         if (passages["first_cell"] + passages["cells"]).max() > self.vectors.size:
             raise ValueError
         sample = np.flatnonzero(passages["cells"])[:: passages.size // SPOT_CHECKS + 1]
-        if not self.vectors.agrees(passages["first_cell"][sample], passages["signs"][sample]):
+        if not self.vectors.agrees(passages["first_cell"][sample], shard.signs_of(sample)):
             raise ValueError
 
     def _count_waiting(self) -> Counter[int]:

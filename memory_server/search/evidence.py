@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from memory_server.search.arrays import Array, offsets
+from memory_server.search.arrays import Array, distinct, offsets, places
 from memory_server.search.candidates import choose, passage_cosines
 from memory_server.search.keywords import Keywords, Occurrences
 from memory_server.search.question import Question
@@ -66,8 +66,8 @@ def _surroundings(shard: Shard, chosen: Array) -> tuple[Array, Array]:
     before, after = shard.messages["before"], shard.messages["after"]
     earlier, later = before.take(chosen), after.take(chosen)
     around = np.concatenate([[0], before.take(earlier), earlier, chosen, later, after.take(later)])
-    messages, slots = np.unique(around, return_inverse=True)
-    return messages, slots[1:].reshape(5, -1)
+    messages = distinct(around)
+    return messages, places(messages, len(after)).take(around[1:]).astype(np.intp).reshape(5, -1)
 
 
 def _measure(
@@ -80,10 +80,8 @@ def _measure(
     starts = shard.messages["first_passage"].take(messages)
     passages = (starts - firsts).repeat(counts) + np.arange(counts.sum())
 
-    slots = np.zeros(shard.passages.size, np.int32)
-    slots[passages] = np.arange(len(passages))
-    slot = slots.take(found.passage)
-    inside = np.flatnonzero(slot)
+    slot = places(passages, shard.passages.size).take(found.passage)
+    (inside,) = (slot > 0).nonzero()
     strengths = np.zeros((len(passages), len(keywords.terms)), np.float32)
     strengths[slot[inside], found.term[inside]] = found.strength[inside]
     bm25 = strengths @ keywords.weights
@@ -102,7 +100,7 @@ def _measure(
         "passages": counts,
         "passage": passage,
         "embedded": shard.passages["cells"].take(passage) > 0,
-        "signs": shard.passages["signs"].take(passage, axis=0),
+        "signs": shard.signs_of(passage),
         "has_term": np.sign(strengths),
         "bm25": bm25.take(best),
         "cosine": cosine.take(best),
@@ -139,12 +137,12 @@ def _in_sessions(
     shard: Shard, messages: Array, keywords: Keywords, found: Occurrences
 ) -> dict[str, Array]:
     """How much of the question each turn's session holds, and where its terms first came up."""
-    threads, thread = np.unique(shard.messages["thread"].take(messages), return_inverse=True)
-    slots = np.zeros(shard.messages.size, np.int32)
-    slots[threads] = np.arange(len(threads))
-    slot = slots.take(shard.messages["thread"].take(found.message))
-    inside, terms = np.flatnonzero(slot), len(keywords.terms)
-    cell = slot[inside] * terms + found.term[inside]
+    own = shard.messages["thread"].take(messages)
+    threads = distinct(own)
+    slots = places(threads, shard.messages.size)
+    thread, slot = slots.take(own), slots.take(shard.messages["thread"].take(found.message))
+    (inside,), terms = (slot > 0).nonzero(), len(keywords.terms)
+    cell = slot[inside].astype(np.intp) * terms + found.term[inside]
     counts = np.bincount(cell, minlength=len(threads) * terms).reshape(-1, terms)
     earliest = np.full(len(threads) * terms, shard.messages.size, np.int32)
     np.minimum.at(earliest, cell, found.message[inside])

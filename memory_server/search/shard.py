@@ -1,18 +1,21 @@
 """One audience's part of the index, in memory."""
 
+import math
 from collections.abc import Collection
 
 import numpy as np
 
-from memory_server.search.arrays import Array, Table, offsets, ranges
+from memory_server.search.arrays import Array, Table, distinct, is_in, offsets, ranges
 from memory_server.search.entries import ASSISTANT, MESSAGE, PASSAGE, Entry
 from memory_server.search.postings import TERM_SHIFT, Postings
+from memory_server.search.traits import substance
 from memory_server.search.vectors import VectorFile, summary_type
 
 MESSAGE_LINKS = [
     ("alive", "?"),
     ("first_passage", "i8"),
     ("length", "i4"),
+    ("substance", "f4"),
     ("before", "i4"),  # the turns on either side, in the same session
     ("after", "i4"),
     ("thread", "i4"),  # the session's number; a memory that stands alone has its own
@@ -21,11 +24,13 @@ PASSAGE_LINKS = [
     ("message", "i4"),
     ("first_term", "i8"),
     ("first_cell", "i8"),
-    ("handicap", "f4"),
+    ("cells", "i2"),
+    ("handicap", "u1"),
     ("speaker", "u2"),  # the low bits of its message's, for scans
 ]
 # Long replies match everything and repeats say nothing new, so both need more to be candidates.
 REPLY_HANDICAP, REPEAT_HANDICAP = 1, 8
+NEVER = -(2**14)  # a head start that no agreement of signs makes up for
 
 
 class Shard:
@@ -35,7 +40,10 @@ class Shard:
         self.file = file
         self._summary = summary_type(file.cell)
         self.messages = Table(np.dtype(MESSAGE.descr + MESSAGE_LINKS))
-        self.passages = Table(np.dtype(PASSAGE.descr + PASSAGE_LINKS + self._summary.descr))
+        # Signs lie in columns of the widest integers that fit, which is what a scan reads fastest.
+        self._lane = np.dtype(f"u{math.gcd(file.cell, 8)}")
+        signs = ("signs", self._lane, (file.cell // self._lane.itemsize,))
+        self.passages = Table(np.dtype([*PASSAGE.descr, *PASSAGE_LINKS, signs]), order="F")
         self.postings = Postings()
         self.speakers: frozenset[int] = frozenset()
         self.dead = 0
@@ -43,7 +51,7 @@ class Shard:
         self.live_length = 0
         self._terms = Table(np.dtype([("term", "i8")]))
         self._threads: dict[int, int] = {}
-        self._scan_penalty: Array | None = None
+        self._head_start: Array | None = None
 
     def add(self, entries: Entry) -> Array:
         messages = np.frombuffer(entries.message, MESSAGE)
@@ -54,6 +62,7 @@ class Shard:
         self.messages["alive"][added] = True
         self.messages["first_passage"][added] = parts[firsts]
         self.messages["length"][added] = np.add.reduceat(passages["length"], firsts, dtype=int)
+        self.messages["substance"][added] = substance(messages["traits"])
         self.messages["thread"][added] = [
             self._threads.setdefault(session, index) if session else index
             for index, session in zip(added.tolist(), messages["session"].tolist(), strict=True)
@@ -78,8 +87,8 @@ class Shard:
         starts = (first_cells - within[offsets(counts)]).repeat(counts) + within
         self.passages["first_cell"][parts] = starts
         self.passages["cells"][parts] = summary["cells"]
-        self.passages["signs"][parts] = summary["signs"]
-        self._scan_penalty = None
+        self.passages["signs"][parts] = summary["signs"].copy().view(self._lane)
+        self._head_start = None
 
     def forget(self, rows: Collection[int]) -> None:
         gone = self.find(rows)
@@ -98,33 +107,45 @@ class Shard:
 
     def among(self, rows: Collection[int]) -> Array:
         wanted = rows if isinstance(rows, np.ndarray) else np.fromiter(rows, np.int64, len(rows))
-        return self.messages["alive"] & np.isin(self.messages["row"], wanted)
+        return self.messages["alive"] & is_in(self.messages["row"], wanted)
 
     def passages_of(self, messages: Array) -> Array:
         return ranges(self.messages["first_passage"][messages], self.messages["passages"][messages])
 
     def terms_of(self, message: int) -> list[int]:
         """In the order that they first appear in each passage."""
-        first = self.messages["first_passage"][message]
-        last = first + self.messages["passages"][message] - 1
+        first = self.messages["first_passage"].item(message)
+        last = first + self.messages["passages"].item(message) - 1
         starts = self.passages["first_term"]
-        end = starts[last] + self.passages["terms"][last]
-        terms: list[int] = self._terms["term"][starts[first] : end].tolist()
+        end = starts.item(last) + self.passages["terms"].item(last)
+        terms: list[int] = self._terms["term"][starts.item(first) : end].tolist()
         return terms
 
-    def scan_penalty(self) -> Array:
-        """Each passage's handicap; infinite where it is dead or has no vector."""
-        if self._scan_penalty is None:
-            usable = self.messages["alive"][self.passages["message"]] & (self.passages["cells"] > 0)
-            self._scan_penalty = np.where(usable, self.passages["handicap"], np.float32("inf"))
-        return self._scan_penalty
+    def signs_of(self, passages: Array) -> Array:
+        return np.ascontiguousarray(self.passages["signs"][passages]).view(np.uint8)
+
+    def scan(self, signs: Array) -> Array:
+        """How many of these signs each passage shares, less its handicap."""
+        if self._head_start is None:
+            usable = self.passages["cells"] > 0
+            if self.dead:
+                usable &= self.messages["alive"].take(self.passages["message"])
+            self._head_start = np.where(usable, self.passages["handicap"] * -self.step, NEVER)
+        shared = self._head_start.copy()
+        for column, lane in zip(self.passages["signs"].T, ~signs.view(self._lane), strict=True):
+            shared += np.bitwise_count(column ^ lane)
+        return shared
+
+    @property
+    def step(self) -> np.int16:
+        """What a point of handicap costs in a scan."""
+        return np.int16(self.file.cell // 4 or 1)
 
     def _handicap(self, changed: Array) -> None:
         """Of the messages that are worded like these, all but the last stored are repeats."""
         wording = self.messages["wording"]
-        maybe = np.zeros(1 << 16, bool)
-        maybe[wording[changed] & 0xFFFF] = True
-        alike = np.flatnonzero(maybe[wording & 0xFFFF] & self.messages["alive"])[::-1]
+        low_bits = wording.astype(np.uint16)
+        alike = np.flatnonzero(is_in(low_bits, low_bits[changed]) & self.messages["alive"])[::-1]
         role, speaker = self.messages["role"][alike], self.messages["speaker"][alike]
         handicap = REPEAT_HANDICAP + REPLY_HANDICAP * ((role == ASSISTANT) & (speaker == 0))
         handicap[np.unique(wording[alike] ^ speaker ^ role, return_index=True)[1]] -= (
@@ -132,14 +153,12 @@ class Shard:
         )
         counts = self.messages["passages"][alike]
         self.passages["handicap"][self.passages_of(alike)] = handicap.repeat(counts)
-        self._scan_penalty = None
+        self._head_start = None
 
     def _link(self, changed: Array) -> None:
         """Chain the turns of each session that these messages belong to."""
         thread = self.messages["thread"]
-        touched = np.zeros(len(thread), bool)
-        touched[thread[changed]] = True
-        turns = np.flatnonzero(touched[thread] & self.messages["alive"])
+        turns = np.flatnonzero(is_in(thread, distinct(thread[changed])) & self.messages["alive"])
         order = (self.messages["row"][turns], self.messages["position"][turns], thread[turns])
         turns = turns[np.lexsort(order)]
         joined = thread[turns[1:]] == thread[turns[:-1]]

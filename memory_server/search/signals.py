@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from memory_server.search.arrays import Array, top
+from memory_server.search.arrays import Array, relative, top
 from memory_server.search.candidates import said_in, speaks_of
 from memory_server.search.entries import ASSISTANT, FACT
 from memory_server.search.evidence import AFTER, BEFORE, SELF, TWO_AFTER, TWO_BEFORE, Evidence
@@ -45,12 +45,8 @@ def question_signals(question: Question, topic: dict[str, float]) -> dict[str, f
     return question.intents | best | {"question_size": np.log1p(min(len(question.terms), 20))}
 
 
-def _relative(values: Array) -> Array:
-    return np.asarray(values / (values.max() + 1e-6))
-
-
 def _with_neighbours(name: str, per_turn: Array, evidence: Evidence) -> Signals:
-    values = _relative(per_turn).take(evidence.around)
+    values = relative(per_turn).take(evidence.around)
     return {name + suffix: values[place] for place, suffix in PLACES.items()}
 
 
@@ -59,12 +55,12 @@ def _keyword_signals(evidence: Evidence, weights: Array) -> Signals:
     earlier = np.maximum(has[TWO_BEFORE], has[BEFORE])
     return _with_neighbours("bm25", evidence.turns["bm25"], evidence) | {
         "cover": has[SELF] @ weights,
-        "cover_with_earlier": _relative(np.maximum(earlier, has[SELF]) @ weights),
-        "cover_of_window": _relative(has.max(axis=0) @ weights),
-        "cover_of_session": _relative(evidence["session_cover"]),
-        "bm25_of_session": _relative(evidence["session_bm25"]),
-        "brings_up": _relative(has[SELF] * (1 - earlier) @ weights),
-        "opens_topic": _relative(evidence["opens_topic"]),
+        "cover_with_earlier": relative(np.maximum(earlier, has[SELF]) @ weights),
+        "cover_of_window": relative(has.max(axis=0) @ weights),
+        "cover_of_session": relative(evidence["session_cover"]),
+        "bm25_of_session": relative(evidence["session_bm25"]),
+        "brings_up": relative(has[SELF] * (1 - earlier) @ weights),
+        "opens_topic": relative(evidence["opens_topic"]),
     }
 
 
@@ -80,12 +76,12 @@ def _stand_in_for_missing_vectors(evidence: Evidence, weights: Array) -> None:
 
 
 def _sentence_signals(evidence: Evidence, bm25: Array) -> Signals:
-    found = _with_neighbours("cosine", evidence.turns["cosine"].clip(0), evidence)
+    found = _with_neighbours("cosine", evidence.turns["cosine"], evidence)
     signs = evidence["signs"]
     leaders = top(found["cosine"] + 0.5 * bm25, LEADERS)
     likeness = 1 - differing_bits(signs[leaders], signs) / (4 * signs.shape[1])
     likeness[np.arange(len(leaders)), leaders] = 0
-    found["like_the_best"] = _relative(likeness.sum(axis=0).clip(0) * evidence["embedded"])
+    found["like_the_best"] = relative(likeness.sum(axis=0) * evidence["embedded"])
     beside = evidence.turns["signs"].take(evidence.around[[BEFORE, AFTER]], axis=0)
     alike = 1 - np.bitwise_count(beside ^ signs).sum(axis=2, dtype=np.float32) / (
         4 * signs.shape[1]
@@ -95,24 +91,26 @@ def _sentence_signals(evidence: Evidence, bm25: Array) -> Signals:
 
 
 def _word_signals(evidence: Evidence, weights: Array) -> Signals:
-    words = evidence.turns["words"].clip(0)
-    around = words.take(evidence.around, axis=0)
-    window = around.max(axis=0)
+    words = np.maximum(evidence.turns["words"].T, 0, order="C")  # by term, then by turn
+    around = words.take(evidence.around, axis=1)
+    own, window = around[:, SELF], around.max(axis=1)
     # Each term shares one vote among the turns, mostly to those that match it best.
-    votes = np.exp(12 * (words - words.max(axis=0)))
-    votes = np.log1p(votes * (300 / votes.sum(axis=0))).take(evidence.around, axis=0)
-    unusual = ((around[SELF] - words.mean(axis=0)) / (words.std(axis=0) + 0.02)).clip(0)
-    return _with_neighbours("words", words @ weights, evidence) | {
-        "words_above_usual": _relative(unusual.sum(axis=1)),
-        "words_best_above_usual": _relative(unusual.max(axis=1)),
-        "words_like_question": _relative(evidence["key_word"].clip(0)),
-        "words_like_passage": _relative((evidence["theme"] @ weights).clip(0)),
-        "words_with_earlier": _relative(around[:AFTER].max(axis=0) @ weights),
-        "words_of_window": _relative(window @ weights),
-        "close_words": _relative((around[SELF] - 0.4).clip(0) ** 2 @ weights),
-        "close_words_of_window": _relative((window - 0.4).clip(0) ** 2 @ weights),
-        "word_votes": _relative(votes[SELF].sum(axis=1)),
-        "word_votes_of_window": _relative(votes.max(axis=0).sum(axis=1)),
+    votes = np.exp(12 * (words - words.max(axis=1, keepdims=True)))
+    votes = np.log1p(votes * (300 / votes.sum(axis=1, keepdims=True))).take(evidence.around, axis=1)
+    usual = words.sum(axis=1, keepdims=True) / words.shape[1]
+    spread = np.sqrt(np.square(words - usual).sum(axis=1, keepdims=True) / words.shape[1])
+    unusual = np.maximum((own - usual) / (spread + 0.02), 0)
+    return _with_neighbours("words", weights @ words, evidence) | {
+        "words_above_usual": relative(unusual.sum(axis=0)),
+        "words_best_above_usual": relative(unusual.max(axis=0)),
+        "words_like_question": relative(evidence["key_word"]),
+        "words_like_passage": relative(evidence["theme"] @ weights),
+        "words_with_earlier": relative(weights @ around[:, :AFTER].max(axis=1)),
+        "words_of_window": relative(weights @ window),
+        "close_words": relative(weights @ np.square(np.maximum(own - 0.4, 0))),
+        "close_words_of_window": relative(weights @ np.square(np.maximum(window - 0.4, 0))),
+        "word_votes": relative(votes[:, SELF].sum(axis=0)),
+        "word_votes_of_window": relative(votes.max(axis=1).sum(axis=0)),
     }
 
 
@@ -145,7 +143,7 @@ def _shape_signals(evidence: Evidence) -> Signals:
         "asked_before": before[asks],
         "asked_after": after[asks],
         "addressed_after": after[TRAITS.index("second_person")],
-        "passages": np.log(evidence["passages"].clip(1, 16)),
+        "passages": np.log(np.minimum(evidence["passages"], 16)),
         "opens_session": ~present[TWO_BEFORE],
         "closes_session": ~present[TWO_AFTER],
     }

@@ -33,7 +33,7 @@ def neighbours(
         messages = shard.find(rows)
         owner = shard.passages["message"]
         searchable = np.flatnonzero((shard.passages["cells"] > 0) & shard.messages["alive"][owner])
-        signs, owners = shard.passages["signs"][searchable], owner[searchable]
+        signs, owners = shard.signs_of(searchable), owner[searchable]
     found: dict[int, list[tuple[int, float]]] = {row: [] for row in rows}
     for start in range(0, len(messages), SCAN_BATCH):
         batch = messages[start : start + SCAN_BATCH]

@@ -5,7 +5,10 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
+
 from memory_server.search import lexicon
+from memory_server.search.arrays import Array
 from memory_server.search.terms import IS_UNSPACED
 
 SCALE = 25  # a trait is saved as one byte
@@ -30,6 +33,8 @@ _LISTS_OF = {
     word: [name for name, listed in LISTS.items() if word in listed]
     for word in frozenset().union(*LISTS.values())
 }
+SUBSTANCE = {"size": 0.15, "first_person": 0.08, "second_person": -0.08, "time_word": 0.1}
+_SUBSTANCE = np.array([SUBSTANCE.get(name, 0) / SCALE for name in TRAITS], np.float32)
 
 
 def traits(text: str, words: Sequence[str]) -> list[int]:
@@ -54,6 +59,11 @@ def traits(text: str, words: Sequence[str]) -> list[int]:
         "acknowledges": bool(words) and words[0] in lexicon.ACKNOWLEDGEMENTS,
     }
     return [min(round(values[name] * SCALE), 255) for name in TRAITS]
+
+
+def substance(saved: Array) -> Array:
+    """From messages' traits, how likely each is to tell something that will be asked about."""
+    return np.asarray(np.minimum(saved, 3 * SCALE) @ _SUBSTANCE)
 
 
 def _signs_and_pairs(word: str) -> list[str]:

@@ -86,9 +86,6 @@ def cosines(some: Array, others: Array) -> Array:
 
 def differing_bits(some: Array, others: Array) -> Array:
     """Between cells of signs, as a matrix."""
-    if len(some) == 1 and len(others) > 1:  # a quicker routine
-        found = simsimd.hamming(others, some[0], dtype="bin8", out_dtype="float32")
-        return np.asarray(found)[None]
     return _distances(some, others, "hamming", "bin8")
 
 
