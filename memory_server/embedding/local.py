@@ -4,10 +4,8 @@ import hashlib
 import json
 import os
 import re
-import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +21,6 @@ import onnxruntime
 
 MAX_TOKENS = 256
 MAX_CHARS = MAX_TOKENS * 16
-LARGEST_LOADED_TWICE = 50_000_000  # bytes
 NOT_LATIN = re.compile(r"[^\W\d_\x00-\u024f\u1e00-\u1eff]")
 LATIN = re.compile(r"[A-Za-z]")
 MULTILINGUAL_TOKENS = 4000  # English vocabularies hold under 2,000 tokens of other scripts
@@ -43,13 +40,12 @@ class LocalModel:
         self._marks_starts = "▁the" in vocabulary or "Ġthe" in vocabulary
         self._special = {token.content for token in self._tokenizer.added_tokens.values()}
 
-        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-        self._narrow = self._wide = _session(weights, 1)
-        if cores > 1 and weights.stat().st_size < LARGEST_LOADED_TWICE:
-            self._wide = _session(weights, 2)
-        self._inputs = [given.name for given in self._narrow.get_inputs()]
-        self._calls: list[None] = []  # one for each that is under way
-        self._workers = min(cores - 1, 4)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # texts run side by side instead, leaving a core free
+        options.log_severity_level = 3
+        self._session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
+        self._inputs = [given.name for given in self._session.get_inputs()]
+        self._workers = min((os.cpu_count() or 1) - 1, 4)
         self._pool = ThreadPoolExecutor(max(self._workers, 1), "embed")
 
         digest = hashlib.sha256(f"{self._pooling} {length}".encode())
@@ -59,19 +55,9 @@ class LocalModel:
         self.identity = f"onnx:{digest.hexdigest()[:16]}"
 
     def encode(self, texts: Sequence[str]) -> list[Encoded]:
-        """Each text runs alone: a quantised model scales its numbers by the whole batch.
-
-        A query or an exchange on an idle model gets two cores. Larger batches run side by side
-        on one core each, and leave one free."""
-        self._calls.append(None)
-        try:
-            if len(texts) <= 2:
-                session = self._wide if len(self._calls) == 1 else self._narrow
-                return [self._encode(session, text) for text in texts]
-            run = self._pool.map if self._workers > 1 else map
-            return list(run(partial(self._encode, self._narrow), texts))
-        finally:
-            self._calls.pop()
+        """Each text runs alone: a quantised model scales its numbers by the whole batch."""
+        run = self._pool.map if self._workers > 1 and len(texts) > 1 else map
+        return list(run(self._encode, texts))
 
     def reads(self, text: str) -> bool:
         """An English model gives nearly the same vector to all texts in another script."""
@@ -82,12 +68,12 @@ class LocalModel:
     def close(self) -> None:
         self._pool.shutdown()
 
-    def _encode(self, session: onnxruntime.InferenceSession, text: str) -> Encoded:
+    def _encode(self, text: str) -> Encoded:
         encoding = self._tokenizer.encode(text[:MAX_CHARS].encode(errors="replace").decode())
         ids = np.array([encoding.ids], np.int64)
         given = {"input_ids": ids, "attention_mask": np.ones_like(ids)}
         feed = {name: given.get(name, np.zeros_like(ids)) for name in self._inputs}
-        outputs: list[Floats] = [output[0] for output in session.run(None, feed)]
+        outputs: list[Floats] = [output[0] for output in self._session.run(None, feed)]
         tokens = outputs[0]
         if tokens.ndim == 1:  # the graph pools by itself
             return Encoded(unit(tokens))
@@ -109,14 +95,6 @@ class LocalModel:
                 words.append(text)
                 starts.append(index)
         return words, starts
-
-
-def _session(weights: Path, threads: int) -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    options.add_session_config_entry("session.force_spinning_stop", "1")  # rest between texts
-    options.log_severity_level = 3
-    return onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
 
 
 def _config(path: Path) -> dict[str, Any]:

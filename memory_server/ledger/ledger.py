@@ -31,6 +31,8 @@ _FEED = (
     .select_from(changes.outerjoin(memories, _STILL_CURRENT))
     .order_by(changes.c.seq)
 )
+_FEED_AFTER = _FEED.where(changes.c.seq > bindparam("after")).limit(bindparam("count"))
+_AUDIENCE_FEED_AFTER = _FEED_AFTER.where(changes.c.audience_id == bindparam("audience"))
 
 
 class Ledger:
@@ -39,6 +41,7 @@ class Ledger:
     def __init__(self, database: Database) -> None:
         self.database = database
         self.watchers: list[Watcher] = []
+        self.announced = 0  # the last change that subscribers were told of
         self._subscribers: list[Callable[[], None]] = []
 
     @contextmanager
@@ -55,6 +58,7 @@ class Ledger:
             yield transaction
             transaction.publish()
         if transaction.seq:
+            self.announced = transaction.seq
             for notify in self._subscribers:
                 notify()
 
@@ -81,10 +85,8 @@ class Ledger:
         return int(self.database.read(_HEAD)[0][0])
 
     def changes(self, after: int, limit: int, audience_id: int | None = None) -> list[Change]:
-        conditions = [changes.c.seq > after]
-        if audience_id is not None:
-            conditions.append(changes.c.audience_id == audience_id)
-        return self._read_feed(_FEED.where(*conditions).limit(limit))
+        feed = _FEED_AFTER if audience_id is None else _AUDIENCE_FEED_AFTER
+        return self._read_feed(feed, after=after, count=limit, audience=audience_id)
 
     def changes_at(self, seqs: Collection[int]) -> list[Change]:
         return self._read_feed(_FEED.where(changes.c.seq.in_(seqs)))
@@ -95,10 +97,10 @@ class Ledger:
         )
         return int(self.database.read(pending)[0][0])
 
-    def _read_feed(self, statement: Select[Any]) -> list[Change]:
+    def _read_feed(self, statement: Select[Any], **values: object) -> list[Change]:
         feed = []
         for seq, batch, audience, kind, row, memory_id, options, *columns in self.database.read(
-            statement
+            statement, values
         ):
             memory = None if columns[0] is None else to_memory(columns)
             feed.append(Change(seq, batch, audience, kind, row, memory_id, memory, options))

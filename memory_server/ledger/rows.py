@@ -1,10 +1,11 @@
 """Between `Memory` and the rows of its table."""
 
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, Select, select
+from sqlalchemy import ColumnElement, Select, bindparam, select
 
 from memory_server.ledger.tables.memories import memories
 from memory_server.records import DIGEST, Memory
@@ -12,13 +13,20 @@ from memory_server.records import DIGEST, Memory
 T = TypeVar("T")
 
 MEMORY_COLUMNS = tuple(memories.c)
-MEMORY_FIELDS = tuple(str(column.name) for column in MEMORY_COLUMNS)
+MEMORY_FIELDS = tuple(sys.intern(str(c.name)) for c in MEMORY_COLUMNS)  # for fast calls
 LIVE = memories.c.deleted_at.is_(None)
 NO_DIGEST = memories.c.source.is_distinct_from(DIGEST)  # one only repeats messages
 
 
 def select_memories(*conditions: ColumnElement[bool]) -> Select[Any]:
     return select(memories).where(*conditions)
+
+
+def by_session(statement: Select[Any]) -> tuple[Select[Any], Select[Any]]:
+    """For memories of no session, and for those of `session`. PostgreSQL cannot use an index for
+    one statement that covers both."""
+    column = memories.c.session_id
+    return statement.where(column.is_(None)), statement.where(column == bindparam("session"))
 
 
 def to_memory(row: Sequence[Any]) -> Memory:

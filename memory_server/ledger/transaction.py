@@ -11,7 +11,7 @@ from typing import Any, Protocol
 from sqlalchemy import Connection, Select, bindparam, delete, func, insert, select, update
 
 from memory_server.capture.secrets import redact_json
-from memory_server.ledger.rows import LIVE, MEMORY_FIELDS, chunks, select_memories, to_memory
+from memory_server.ledger.rows import LIVE, MEMORY_FIELDS, by_session, chunks, select_memories, to_memory
 from memory_server.ledger.tables.memories import (
     audiences,
     changes,
@@ -29,8 +29,10 @@ _WRITTEN = tuple(name for name in MEMORY_FIELDS if name != "row")
 
 _PLACE = ("tenant", "namespace", "visibility", "owner")
 _AUDIENCE = select(audiences.c.id).where(*(audiences.c[key] == bindparam(key) for key in _PLACE))
-_LAST_POSITION = select(func.coalesce(func.max(memories.c.position), 0)).where(
-    memories.c.audience_id == bindparam("audience")
+_LAST_POSITION = by_session(
+    select(func.coalesce(func.max(memories.c.position), 0)).where(
+        memories.c.audience_id == bindparam("audience")
+    )
 )
 _INSERT = insert(memories).returning(memories.c.id, memories.c.row)
 _UPDATE = update(memories).where(memories.c.row == bindparam("target"))
@@ -117,8 +119,8 @@ class Transaction:
             memory.occurred_at = memory.occurred_at or memory.created_at
             session = (memory.audience_id, memory.session_id)
             if session not in positions:
-                last = _LAST_POSITION.where(memories.c.session_id == memory.session_id)
-                where = {"audience": memory.audience_id}
+                last = _LAST_POSITION[memory.session_id is not None]
+                where = {"audience": memory.audience_id, "session": memory.session_id}
                 positions[session] = self.connection.execute(last, where).scalar_one()
             memory.position = positions[session] = positions[session] + 1
         values = [{name: getattr(memory, name) for name in _WRITTEN} for memory in new]

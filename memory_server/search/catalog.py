@@ -5,7 +5,7 @@ import shutil
 import sqlite3
 import threading
 from collections import OrderedDict, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -116,20 +116,32 @@ class Catalog:
                     if shard.dead <= 100 + shard.messages.size // 3:
                         self._shards[audience] = shard
 
-    def attach(self, embedder: str, embedded: Sequence[Embedded]) -> int:
-        """Save vectors, and count the memories that were still waiting for them."""
+    def attach(
+        self, embedder: str, embedded: Sequence[Embedded], on_searchable: Callable[[int], None]
+    ) -> int:
+        """Save vectors, and count the memories that were still waiting for them. The callback gets
+        the count before the disk is synced: a crash in between only has them embedded again."""
         with self.disk() as disk:
             if disk.state.embedder != embedder:
                 return 0
-            saved: dict[int, list[tuple[int, int, bytes]]] = defaultdict(list)
-            for audience, first_cell, one in disk.write_vectors(embedded):
-                saved[audience].append((one.row, first_cell, one.summary))
-            with self.lock:
-                for audience in saved.keys() & self._shards.keys():
-                    rows, first_cells, summaries = zip(*sorted(saved[audience]), strict=True)
-                    shard = self._shards[audience]
-                    shard.attach(shard.find(rows), np.array(first_cells), b"".join(summaries))
-            return sum(map(len, saved.values()))
+            try:
+                with disk.write_vectors(embedded) as written:
+                    self._attach_to_shards(written)
+                    on_searchable(len(written))
+            except BaseException:
+                self._unload_all()  # they may be ahead of the files
+                raise
+            return len(written)
+
+    def _attach_to_shards(self, written: Sequence[tuple[int, int, Embedded]]) -> None:
+        saved: dict[int, list[tuple[int, int, bytes]]] = defaultdict(list)
+        for audience, first_cell, one in written:
+            saved[audience].append((one.row, first_cell, one.summary))
+        with self.lock:
+            for audience in saved.keys() & self._shards.keys():
+                rows, first_cells, summaries = zip(*sorted(saved[audience]), strict=True)
+                shard = self._shards[audience]
+                shard.attach(shard.find(rows), np.array(first_cells), b"".join(summaries))
 
     def use_embedder(self, identity: str, cell: int) -> None:
         with self.disk() as disk:

@@ -9,6 +9,7 @@ import sqlite3
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -129,12 +130,17 @@ class Disk:
         query = f"SELECT DISTINCT audience FROM entries WHERE row IN ({wanted})"
         return [found for (found,) in self._db.execute(query, [orjson.dumps(rows).decode()])]
 
-    def write_vectors(self, embedded: Sequence[Embedded]) -> list[tuple[int, int, Embedded]]:
-        """Save those whose entry still waits, and return each with its audience and first cell."""
+    @contextmanager
+    def write_vectors(
+        self, embedded: Sequence[Embedded]
+    ) -> Iterator[list[tuple[int, int, Embedded]]]:
+        """Write those whose entry still waits, and give each with its audience and first cell.
+        They can be read inside the block, and are durable after it."""
         waiting = (
             "SELECT e.audience FROM entries e JOIN unembedded USING (row)"
             " WHERE row = ? AND version = ?"
         )
+        self.vectors.size = self.state.cells  # without what a failed write left
         saved, at = [], self.vectors.size
         with self._db as db:
             for one in embedded:
@@ -146,9 +152,15 @@ class Disk:
                     saved.append((audience, at, one))
                     at += cells
             self.vectors.append(b"".join(one.cells for _, _, one in saved))
-            self._commit(replace(self.state, cells=at))
-        self.waiting.subtract(audience for audience, _, _ in saved)
-        return saved
+            counts = Counter(audience for audience, _, _ in saved)
+            self.waiting.subtract(counts)
+            try:
+                yield saved
+                self.vectors.sync()
+                self._commit(replace(self.state, cells=at))
+            except BaseException:
+                self.waiting.update(counts)
+                raise
 
     def load(self, audience: int) -> Shard:
         shard = Shard(self.vectors)
@@ -194,6 +206,7 @@ class Disk:
             for moves, cells in self._live_cells():
                 db.executemany("UPDATE vectors SET first_cell = ? WHERE row = ?", moves)
                 fresh.append(cells)
+            fresh.sync()
             self._switch(fresh)
         self._db.execute("VACUUM")
         self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")

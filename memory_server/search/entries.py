@@ -21,7 +21,7 @@ MESSAGE = np.dtype(
     [
         ("row", "<i8"),
         ("version", "<i4"),
-        ("session", "<i8"),  # a hash; 0 for a memory that stands alone
+        ("session", "<i8"),  # see `_session`
         ("position", "<i8"),
         ("time", "<f8"),
         ("day", "<i4"),  # as an ordinal, on the speaker's clock
@@ -59,7 +59,7 @@ def describe(memory: Memory) -> Entry:
     message = (
         memory.row,
         memory.version,
-        digest(memory.session_id, 63) if memory.session_id and memory.role else 0,
+        _session(memory),
         memory.position,
         memory.occurred_at,
         day.toordinal(),
@@ -75,6 +75,16 @@ def describe(memory: Memory) -> Entry:
         np.array(passages, PASSAGE).tobytes(),
         np.array(postings, "<u8").tobytes(),
     )
+
+
+def _session(memory: Memory) -> int:
+    """A hash; 0 for a fact, which stands alone. Where the caller named no session, the messages of
+    one request have a negative one."""
+    if not memory.role:
+        return 0
+    if memory.session_id:
+        return digest(memory.session_id, 63)
+    return -digest(f"{memory.agent_id} {memory.created_at}", 63)
 
 
 def wording(words: Sequence[str]) -> int:

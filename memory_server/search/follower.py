@@ -61,20 +61,20 @@ class Follower:
         return min(self._keywords_to, self._catalog.cursor) >= seq
 
     def wait_for_keywords(self, seq: int, timeout: float | None) -> bool:
-        return self._wait(lambda: self.has_keywords(seq), timeout)
+        return self._wait(seq, lambda: self.has_keywords(seq), timeout)
 
     def wait(self, seq: int, timeout: float | None) -> bool:
         def searchable() -> bool:
             embedding = self._embedder.wait(0) and self._embedder.problem is None
             return self.has_keywords(seq) and (self._vectors_to >= seq or not embedding)
 
-        return self._wait(searchable, timeout)
+        return self._wait(seq, searchable, timeout)
 
-    def _wait(self, reached: Callable[[], bool], timeout: float | None) -> bool:
+    def _wait(self, seq: int, reached: Callable[[], bool], timeout: float | None) -> bool:
         if reached():
             return True
-        for event in self._wake.values():
-            event.set()
+        if seq != self._ledger.announced or not self._catalog.cursor:
+            self._wake["keywords"].set()  # another process wrote it, or the files were emptied
         with self._progress:
             self._progress.wait_for(lambda: reached() or self._closed.is_set(), timeout)
         return reached()
@@ -140,16 +140,25 @@ class Follower:
         if not current:
             self._catalog.use_embedder(identity, cell)
             return True
-        self._vectors_to = waiting[0][1] - 1 if waiting else cursor
+        self._reach(waiting[0][1] - 1 if waiting else cursor)
         if not waiting:
             return False
-        self._announce()
 
         live = self._ledger.by_rows([row for row, _ in waiting])
         memories = [live[row] for row, _ in waiting if row in live]
         embedded = embed_once(self._ledger.database, identity, memories, self._embed_first)
+
+        def on_searchable(count: int) -> None:
+            if count == len(waiting) < VECTOR_BATCH:
+                self._reach(cursor)
+
         # What was edited or deleted meanwhile leaves the queue once the keywords get there.
-        return self._catalog.attach(identity, embedded) > 0
+        return self._catalog.attach(identity, embedded, on_searchable) > 0
+
+    def _reach(self, seq: int) -> None:
+        if seq != self._vectors_to:
+            self._vectors_to = seq
+            self._announce()
 
     def _embed_first(self, memories: Sequence[Memory]) -> list[Embedded]:
         """Embed as many of the memories as make one batch."""

@@ -162,6 +162,9 @@ class Shard:
         order = (self.messages["row"][turns], self.messages["position"][turns], thread[turns])
         turns = turns[np.lexsort(order)]
         joined = thread[turns[1:]] == thread[turns[:-1]]
+        # With no session, a run of messages in one voice is a list of notes and no conversation.
+        voice = self.messages["speaker"][turns] ^ self.messages["role"][turns]
+        joined &= (self.messages["session"][turns[1:]] > 0) | (voice[1:] != voice[:-1])
         before, after = self.messages["before"], self.messages["after"]
         before[turns] = after[turns] = 0
         before[turns[1:]] = turns[:-1] * joined

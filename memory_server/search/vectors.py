@@ -116,11 +116,13 @@ class VectorFile:
             file.write(cells)
             if size > len(self.cells) and size > SPARE_FROM:
                 file.truncate((size + size // 16) * self.cell)  # a new mapping slows searches
-            file.flush()
-            os.fsync(file.fileno())
         if size > len(self.cells):
             self._map()
         self.size = size
+
+    def sync(self) -> None:
+        with self.path.open("r+b") as file:
+            os.fsync(file.fileno())
 
     def vectors(self, starts: Array) -> Array:
         return np.asarray(self._vectors[starts])
