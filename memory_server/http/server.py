@@ -20,6 +20,8 @@ from memory_server.settings import Settings
 
 log = logging.getLogger(__name__)
 
+# A request gives up the interpreter at each query. By default background work would keep it 5 ms.
+_SWITCH_SECONDS = 0.0002
 _CACHED_MODEL_SECONDS = 1  # long enough to load one; a download goes on in the background
 
 
@@ -64,6 +66,7 @@ def serve(settings: Settings, *, until_idle: bool = False) -> None:
             host.start_services()
             host.embedder.wait(_CACHED_MODEL_SECONDS)
             gc.freeze()
+            sys.setswitchinterval(_SWITCH_SECONDS)
             card.write(settings.data_dir)
             log.info("Memdock serves %s at %s", host.stores.active.label, card.url)
             try:

@@ -22,8 +22,6 @@ log = logging.getLogger(__name__)
 
 LAUNCH_AFTER_SECONDS = 60  # a server that is asked for no job starts at no cost
 TEND_SECONDS = 3
-# A request gives up the interpreter at each query. By default a busy job would keep it for 5 ms.
-SWITCH_SECONDS = 0.0002
 
 _services: "WeakKeyDictionary[Host, JobService]" = WeakKeyDictionary()
 
@@ -148,7 +146,6 @@ class JobService:
     def _work(self, job_id: str) -> None:
         with self._working:
             self._attempts += 1
-            sys.setswitchinterval(SWITCH_SECONDS)
         try:
             attempt(self._host, job_id, self._settings.retries, self._stopping)
         except Exception as error:  # the database is down, so the job's state was not recorded
@@ -158,7 +155,5 @@ class JobService:
         finally:
             with self._working:
                 self._attempts -= 1
-                if not self._attempts:
-                    sys.setswitchinterval(0.005)
                 self._working.notify_all()
             self.wake()

@@ -9,6 +9,7 @@ from typing import Any
 from sqlalchemy import Connection, Executable, Row, func, inspect, select, text
 
 from memory_server.errors import SetupError, Unavailable
+from memory_server.ledger.bulk import BulkWrite
 from memory_server.ledger.engines import postgres_engines, sqlite_engines
 
 MIGRATIONS = Path(__file__).parent / "migrations"
@@ -21,6 +22,7 @@ class Database:
         data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.shared = bool(url)  # whether other machines may write to it
         self.path = data_dir / "ledger.sqlite"
+        self.bulk_write = BulkWrite(data_dir)
         self._engines = postgres_engines(url) if url else sqlite_engines(self.path)
         self.engine = self._engines.transactional
         self._writer = threading.Lock()

@@ -68,6 +68,8 @@ def store(host: Host, caller: Caller, request: StoreRequest) -> StoreResponse:
     options = (
         request.model_dump(include={"compress_prompt", "defer"}, exclude_defaults=True) or None
     )
+    if request.wait is False:
+        host.index.give_way()
     with host.ledger.write(actor=access.agent_id, options=options) as transaction:
         captured = capture(transaction, access, said)
 

@@ -14,6 +14,7 @@ import numpy as np
 from memory_server.records import Change
 from memory_server.search.disk import Added, Damaged, Disk
 from memory_server.search.entries import Entry, describe
+from memory_server.search.priority import Priority
 from memory_server.search.shard import Shard
 from memory_server.search.vectors import Embedded
 
@@ -26,6 +27,7 @@ SHARD_OVERHEAD = 100  # the memory of an empty shard, in passages
 class Catalog:
     def __init__(self, folder: Path) -> None:
         self.lock = threading.Lock()  # hold it while reading a shard
+        self.priority = Priority()
         self._disk_lock = threading.RLock()  # taken first, where both are
         self._folder = folder
         self._shards: OrderedDict[int, Shard] = OrderedDict()
@@ -83,6 +85,7 @@ class Catalog:
             if change.kind == "forget":
                 forgotten[change.audience_id].append(change.row)
             elif memory := change.memory:
+                self.priority.give_way()
                 entry = describe(memory)
                 added[change.row] = Added(
                     change.row, change.audience_id, memory.version, change.seq, entry

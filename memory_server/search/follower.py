@@ -32,6 +32,7 @@ class Follower:
         self._catalog, self._ledger, self._embedder = catalog, ledger, embedder
         self._keywords_to = 0  # the last change that a search can see
         self._vectors_to = 0
+        self._keywords_behind = False
         self._progress = threading.Condition()
         self._closed = threading.Event()
         self._steps = {"keywords": self._index_keywords, "vectors": self._index_vectors}
@@ -123,14 +124,18 @@ class Follower:
         if changes:
             self._catalog.apply(changes, after)
             self._keywords_to = self._catalog.cursor
-            self._wake["vectors"].set()
         elif disk.state.forgotten > MOST_FORGOTTEN + after // 4:
             self._catalog.erase_forgotten()
-        return len(changes) == KEYWORD_BATCH
+        if changes or self._keywords_behind:
+            self._keywords_behind = len(changes) == KEYWORD_BATCH
+            self._wake["vectors"].set()
+        return self._keywords_behind
 
     def _index_vectors(self) -> bool:
         if not self._embedder.wait(0.1):
             return True
+        if self._keywords_behind:  # they come first, as they make a memory findable at all
+            return False
         if self._embedder.problem:  # searches leave it alone until it answers here
             self._embedder.embed(["hello"])
         identity, cell = self._embedder.identity, cell_size(self._embedder.dimensions)

@@ -15,6 +15,7 @@ from memory_server.search.arrays import top
 from memory_server.search.catalog import Catalog
 from memory_server.search.disk import Damaged
 from memory_server.search.follower import Follower
+from memory_server.search.priority import Priority
 from memory_server.search.question import Question, read_question
 from memory_server.search.ranker import Stopwatch, rank
 from memory_server.search.shard import Shard
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from memory_server.ledger import Ledger
 
 CATCH_UP_SECONDS = 1  # the longest that a search waits for the keywords of earlier writes
+LONG_QUEUE = 1000  # memories without vectors; they take seconds
 ERASE_WAIT_SECONDS = 600
 
 
@@ -32,6 +34,7 @@ class SearchIndex:
     def __init__(self, folder: Path, ledger: "Ledger", embedder: Embedder) -> None:
         self._ledger, self._embedder = ledger, embedder
         self._catalog = Catalog(folder)
+        self._over_writes = Priority()  # unlike the catalog's, also while a search catches up
         self._follower = Follower(self._catalog, ledger, embedder)
 
     def start(self) -> None:
@@ -41,8 +44,11 @@ class SearchIndex:
         self._follower.close()
         self._catalog.close()
 
-    def wait(self, seq: int, timeout: float | None) -> bool:
-        """Whether changes up to `seq` can be found: by vectors too, if the embedder is ready."""
+    def wait(self, seq: int, timeout: float | None, *, patient: bool = True) -> bool:
+        """Whether changes up to `seq` can be found: by vectors too, if the embedder is ready.
+        Only the patient wait for vectors behind a long queue."""
+        if not patient and sum(self._catalog.waiting.values()) > LONG_QUEUE:
+            return self._follower.wait_for_keywords(seq, timeout) and self._follower.wait(seq, 0)
         return self._follower.wait(seq, timeout)
 
     def backlog(self, audience_ids: Collection[int] | None = None) -> int:
@@ -79,14 +85,20 @@ class SearchIndex:
         """Rank the audiences' memories as one collection. Others have no effect on the result.
         `exhaustive` scores every memory, to measure what choosing candidates loses."""
         watch = Stopwatch()
-        shards = self.shards(audience_ids, query.head)
-        watch.lap("catch_up")
-        question = self.read(query, shards)
-        watch.lap("embed")
-        if question is None:
-            return Ranking([], watch.laps)
-        with self._catalog.lock:
-            return Ranking(rank(question, shards, only_rows, exhaustive, watch), watch.laps)
+        with self._over_writes:
+            shards = self.shards(audience_ids, query.head)
+            watch.lap("catch_up")
+            with self._catalog.priority:
+                question = self.read(query, shards)
+                watch.lap("embed")
+                if question is None:
+                    return Ranking([], watch.laps)
+                with self._catalog.lock:
+                    return Ranking(rank(question, shards, only_rows, exhaustive, watch), watch.laps)
+
+    def give_way(self) -> None:
+        """Call it before a write that nobody waits for."""
+        self._over_writes.give_way()
 
     def neighbours(
         self, rows: Collection[int], audience_id: int, k: int
@@ -129,9 +141,12 @@ class SearchIndex:
             self._catalog.erase_forgotten()
 
     def shards(self, audience_ids: Sequence[int], head: int | None = None) -> list[Shard]:
-        """The audiences' shards, with every write so far unless the index is far behind."""
+        """The audiences' shards, with every write so far unless the index is far behind. An import
+        that is still running is not waited for."""
         audiences = list(dict.fromkeys(audience_ids))
         head = self._ledger.head() if head is None else head
+        if not self._follower.has_keywords(head) and self._ledger.database.bulk_write.under_way():
+            head = min(head, self._ledger.announced)
         for _ in range(2):
             if not self._follower.has_keywords(head):
                 cursor = self._catalog.cursor

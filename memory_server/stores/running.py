@@ -49,7 +49,7 @@ class RunningStore:
         """True once it has indexed the audience up to its head."""
         if isinstance(self.backend, Feed):
             return self.backend.wait(audience, timeout, patient=patient)
-        return self.backend.index.wait(audience.head, timeout)
+        return self.backend.index.wait(audience.head, timeout, patient=patient)
 
     def backlog(self, audiences: Sequence[Audience]) -> int:
         if isinstance(self.backend, Feed):

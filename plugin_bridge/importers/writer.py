@@ -19,10 +19,15 @@ _WRITERS: dict[type, Callable[[Run, list[Any]], None]] = {
 
 def write(run: Run, entries: Iterable[Entry]) -> Iterator[int]:
     """Yields the size of each batch once it is written."""
-    for batch in _batches(entries):
-        with run.batch():
-            _WRITERS[type(batch[0])](run, batch)
-        yield len(batch)
+    try:
+        for batch in _batches(entries):
+            if not run.dry_run:
+                run.database.bulk_write.goes_on()
+            with run.batch():
+                _WRITERS[type(batch[0])](run, batch)
+            yield len(batch)
+    finally:
+        run.database.bulk_write.ended()
     if run.recorded:
         with run.batch("done"):
             pass
