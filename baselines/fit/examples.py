@@ -16,7 +16,7 @@ from memory_server.query import Query
 from memory_server.search import SearchIndex
 from memory_server.search.arrays import Array
 from memory_server.search.question import Question
-from memory_server.search.ranker import Reading, Stopwatch, read_candidates
+from memory_server.search.reading import Reading, Stopwatch, read_candidates
 from memory_server.search.shard import Shard
 
 MODES = ("words", "sentences", "keywords")

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,7 +12,8 @@ from baselines.bench.data import Conversation, Dataset, Message
 from memory_server.records import Memory
 
 CASES = Path(__file__).with_name("cases.json")
-NOTES, CHANGES, MIXED, LOOK_ALIKES = "notes", "changes", "mixed", "look-alikes"
+NOTES, MIXED, LOOK_ALIKES = "notes", "mixed", "look-alikes"
+CHANGES, ADDITIONS = "changes", "additions"
 OFF_TOPIC, SMALL_TALK = "off-topic", "small talk"
 SYLLABLES = ("ka", "lo", "mi", "ren", "tu", "vas", "zor", "el", "bri", "don")
 DAY, START = 86400, 1_700_000_000
@@ -50,7 +52,8 @@ def collections(datasets: Sequence[Dataset], split: str, folds: int) -> Iterator
             yield Collection(f"notes-{number}-{size}", size % folds, facts, cases + unrelated)
     for number, (statement, question) in enumerate(own["look_alikes"]):
         yield _look_alikes(number, folds, statement, question)
-    yield from _changes(own)
+    for source in (CHANGES, ADDITIONS):
+        yield from _later_statements(own, source, folds)
 
 
 def _turn(message: Message) -> Memory:
@@ -120,17 +123,16 @@ def _look_alikes(number: int, folds: int, statement: str, question: str) -> Coll
     return Collection(f"alike-{number}", number % folds, memories, cases[::4])
 
 
-def _changes(own: dict[str, Any]) -> Iterator[Collection]:
-    """Each changed fact among unrelated notes, once as facts and once as turns of two sessions."""
-    for number, (old, new, question) in enumerate(own["changes"]):
+def _later_statements(own: dict[str, Any], source: str, folds: int) -> Iterator[Collection]:
+    """Two statements among unrelated notes, once as facts and once as turns of two sessions."""
+    for number, (old, new, question) in enumerate(own[source]):
         for role in (None, "user"):
-            memories = _notes(own["notes"][not old.isascii()][:12])[0]
+            notes = own["notes"][bool(re.search("[\u4e00-\u9fff]", old))]
+            memories = _notes(random.Random(old).sample(notes, 12))[0]
+            for note in memories[::2]:
+                note.occurred_at += 200 * DAY
             for text, day in ((old, 10), (new, 160)):
-                when = START + day * DAY
-                memories.append(
-                    Memory(
-                        content=text, external_id=text, role=role, session_id=text, occurred_at=when
-                    )
-                )
-            case = Case(question, CHANGES, "", frozenset([new]))
-            yield Collection(f"change-{number}-{role}", number % 5, memories, [case])
+                said = Memory(content=text, external_id=text, role=role, session_id=text)
+                memories.append(replace(said, occurred_at=START + day * DAY))
+            case = Case(question, source, "", frozenset([new if source == CHANGES else old]))
+            yield Collection(f"{source}-{number}-{role}", number % folds, memories, [case])

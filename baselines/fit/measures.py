@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from baselines.fit.examples import Example
-from baselines.fit.material import CHANGES, LOOK_ALIKES, NOTES, OFF_TOPIC, SMALL_TALK
+from baselines.fit.material import ADDITIONS, CHANGES, LOOK_ALIKES, NOTES, OFF_TOPIC, SMALL_TALK
 from memory_server.search.model import Model
 from memory_server.search.ranker import judge
 
-CUT_OFFS = {NOTES: 3, CHANGES: 1, LOOK_ALIKES: 1}  # the others use 10
+CUT_OFFS = {NOTES: 3, CHANGES: 1, ADDITIONS: 1, LOOK_ALIKES: 1}  # the others use 10
 FIRST_PLACE = ("LoCoMo", "BEAM")
 
 

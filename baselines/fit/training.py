@@ -1,4 +1,4 @@
-"""Fits the network that orders candidates, and the rule that tells an off-topic prompt."""
+"""Fits the network that orders candidates, and the rules for topic and replacement."""
 
 import re
 from collections.abc import Sequence
@@ -6,16 +6,19 @@ from collections.abc import Sequence
 import numpy as np
 
 from baselines.fit.examples import Example
-from baselines.fit.material import CHANGES, MIXED, NOTES
+from baselines.fit.material import ADDITIONS, CHANGES, LOOK_ALIKES, MIXED, NOTES
 from memory_server.search.arrays import Array
-from memory_server.search.model import Model, Network
-from memory_server.search.ranker import Reading
+from memory_server.search.model import Model, Network, Rule
+from memory_server.search.reading import Reading
+from memory_server.search.replacement import CONTESTED, rivalries
+from memory_server.search.selection import select
 from memory_server.search.signals import question_signals
 
 MEMBERS, UNITS = 4, 12  # small networks that are fitted apart, then laid side by side
 STEPS, BATCH, RATE, DECAY, DROPOUT = 600, 32, 0.01, 0.01, 0.1
 SAMPLING = {"BEAM": 2.5, MIXED: 0.4, NOTES: 0.4}  # beside 1 for a LoCoMo question
 WRONG_SILENCE = 6  # keeping back what was wanted costs this many needless contexts
+WRONG_ORDER = {CHANGES: 1, ADDITIONS: 1, NOTES: 1, LOOK_ALIKES: 5}  # beside 0.3 in a data set
 
 
 def fit(examples: Sequence[Example], mode: str, left_out: str | None = None) -> Model:
@@ -25,8 +28,9 @@ def fit(examples: Sequence[Example], mode: str, left_out: str | None = None) -> 
         for example in examples
         if (reading := example.readings[mode]) and reading.mode == mode
     ]
-    labelled = [(e, r) for e, r in read if e.rows and e.case.source != CHANGES]
-    return Model(_fit_network(labelled, left_out), _fit_topic(read))
+    general = [(e, r) for e, r in read if e.case.source not in (CHANGES, ADDITIONS)]
+    network = _fit_network([(e, r) for e, r in general if e.rows], left_out)
+    return Model(network, _fit_topic(general), _fit_replacement(read, network))
 
 
 def _fit_network(read: Sequence[tuple[Example, Reading]], left_out: str | None) -> Network:
@@ -82,18 +86,37 @@ def _descend(inputs: Array, labels: Array, chances: Array, seed: int) -> list[Ar
     return weights
 
 
-def _fit_topic(read: Sequence[tuple[Example, Reading]]) -> dict[str, float]:
-    """Logistic regression by Newton's method, on the prompts that no plain rule lets through."""
-    doubtful = [
-        (example, reading)
-        for example, reading in read
-        if not reading.plainly_on_topic()
-        and (reading.topic["best_cover"] or reading.mode != "keywords")
-    ]
-    names = list(doubtful[0][1].topic)
-    inputs = np.array([[*reading.topic.values(), 1] for _, reading in doubtful])
-    wanted = np.array([bool(example.rows) for example, _ in doubtful])
-    cost = np.where(wanted, WRONG_SILENCE, 1)
+def _fit_topic(read: Sequence[tuple[Example, Reading]]) -> Rule:
+    """On the prompts that no plain rule lets through."""
+    return _logistic(
+        [
+            (reading.topic, bool(example.rows), WRONG_SILENCE if example.rows else 1)
+            for example, reading in read
+            if not reading.plainly_on_topic()
+            and (reading.topic["best_cover"] or reading.mode != "keywords")
+        ]
+    )
+
+
+def _fit_replacement(read: Sequence[tuple[Example, Reading]], network: Network) -> Rule:
+    """On pairs of which one is the answer. A newer answer should overtake only what it changed."""
+    pairs = []
+    for example, reading in (one for one in read if one[0].rows):
+        source = example.case.source
+        results = select(reading, network(reading.inputs(network.inputs)), CONTESTED)
+        right = example.labels(reading)[[result.index for result in results]] > 0
+        for pair in rivalries(reading, results):
+            newer = right[pair.new]
+            if newer != right[pair.old] and (not newer or source == CHANGES):
+                pairs.append((pair.signals, newer, WRONG_ORDER.get(source, 0.3)))
+    return _logistic(pairs)
+
+
+def _logistic(cases: Sequence[tuple[dict[str, float], bool, float]]) -> Rule:
+    """Regression by Newton's method, from signals, the right answer and what an error costs."""
+    names = list(cases[0][0])
+    inputs = np.array([[*signals.values(), 1] for signals, _, _ in cases])
+    wanted, cost = np.array([case[1:] for case in cases], float).T
     weights, ridge = np.zeros(len(names) + 1), np.diag([0.5] * len(names) + [0])
     for _ in range(30):
         chance = 1 / (1 + np.exp(-inputs @ weights))
@@ -101,4 +124,4 @@ def _fit_topic(read: Sequence[tuple[Example, Reading]]) -> dict[str, float]:
         weights -= np.linalg.solve(
             inputs.T * (cost * chance * (1 - chance)) @ inputs + ridge, slope
         )
-    return dict(zip([*names, "bias"], weights.round(3).tolist(), strict=True))
+    return Rule(zip([*names, "bias"], weights.round(3).tolist(), strict=True))

@@ -11,7 +11,14 @@ from typing import Any, Protocol
 from sqlalchemy import Connection, Select, bindparam, delete, func, insert, select, update
 
 from memory_server.capture.secrets import redact_json
-from memory_server.ledger.rows import LIVE, MEMORY_FIELDS, by_session, chunks, select_memories, to_memory
+from memory_server.ledger.rows import (
+    LIVE,
+    MEMORY_FIELDS,
+    by_session,
+    chunks,
+    select_memories,
+    to_memory,
+)
 from memory_server.ledger.tables.memories import (
     audiences,
     changes,

@@ -54,7 +54,7 @@ def top(values: Array, count: int) -> Array:
         sample, rank = values[::17], count // 8 + 4
         passing = (values >= np.partition(sample, -rank)[-rank]).nonzero()[0]
         if len(passing) >= count:
-            return passing[values.take(passing).argpartition(-count)[-count:]]
+            return np.asarray(passing[values.take(passing).argpartition(-count)[-count:]])
     return values.argpartition(-count)[-count:]
 
 

@@ -17,7 +17,8 @@ from memory_server.search.disk import Damaged
 from memory_server.search.follower import Follower
 from memory_server.search.priority import Priority
 from memory_server.search.question import Question, read_question
-from memory_server.search.ranker import Stopwatch, rank
+from memory_server.search.ranker import rank
+from memory_server.search.reading import Stopwatch
 from memory_server.search.shard import Shard
 
 if TYPE_CHECKING:

@@ -27,18 +27,23 @@ class Network:
         return np.asarray(active @ self.output + signals @ self.linear)
 
 
+class Rule(dict[str, float]):
+    """A weight for each signal, and a `bias`. It gives log-odds."""
+
+    def __call__(self, signals: dict[str, float]) -> float:
+        return self["bias"] + sum(self[name] * value for name, value in signals.items())
+
+
 @dataclass(frozen=True)
 class Model:
     network: Network
-    topic: dict[str, float]  # weights of the topic signals, and a `bias`
-
-    def on_topic(self, signals: dict[str, float]) -> float:
-        """Above 0 when the memories bear on the prompt."""
-        return self.topic["bias"] + sum(self.topic[name] * signals[name] for name in signals)
+    on_topic: Rule  # whether the memories bear on the prompt
+    replaces: Rule  # whether a statement replaces an older one
 
 
 @cache
 def fitted(mode: str) -> Model:
     saved = orjson.loads(WEIGHTS.read_bytes())[mode]
     layers = (np.array(saved[name], np.float32) for name in ("linear", "hidden", "bias", "output"))
-    return Model(Network(saved["inputs"], *layers), saved["topic"])
+    network = Network(saved["inputs"], *layers)
+    return Model(network, Rule(saved["on_topic"]), Rule(saved["replaces"]))

@@ -51,7 +51,7 @@ ASKS = re.compile(
 ASKS_WHO = re.compile(r"[Ww]h(o|ere)(['’]s| is| was) [A-Z][a-z]")  # "Who is Will?"
 ASKS_OWN_NAME = re.compile(r"^who am i\W*$|\bwho i am\W*$|我是谁")
 _FRAMING = frozenset(map(word_term, lexicon.FRAMING))
-_RELATED = {
+CHANGES_OF_STATE = {
     word_term(state): [word_term(word) for word in changes.split()]
     for state, changes in lexicon.CHANGES_OF_STATE.items()
 }
@@ -181,7 +181,7 @@ def _weighted_terms(words: list[str]) -> tuple[dict[int, float], set[int]]:
                 elif IS_UNSPACED.match(piece):  # the pair may straddle two words
                     optional.add(term)
                     emphasis[term] *= 1 if lexicon.STOP_WORDS.isdisjoint(piece) else FRAMING
-    for related in [related for term in emphasis for related in _RELATED.get(term, ())]:
+    for related in [related for term in emphasis for related in CHANGES_OF_STATE.get(term, ())]:
         if related not in emphasis:
             emphasis[related] = RELATED
             optional.add(related)

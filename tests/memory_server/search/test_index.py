@@ -8,6 +8,8 @@ import time
 import numpy as np
 import pytest
 
+from memory_server.ledger import Database, Ledger
+from memory_server.records import Memory
 from memory_server.search.postings import posting
 from memory_server.search.terms import word_term
 from tests.embeddings_endpoint import EmbeddingsEndpoint
@@ -213,3 +215,20 @@ def test_neighbours(either):
     assert found[4][0][0] == 5 and 0.6 < found[4][0][1] < 1
     assert [row for row, _ in found[6]] == [7]
     assert found[9] == []
+
+
+def test_a_search_waits_for_an_import_only_once_it_has_ended(either, monkeypatch):
+    either.write(*NOTES)
+    waits = []
+    monkeypatch.setattr(either.index._follower, "wait_for_keywords", lambda *_: waits.append(1))
+    importer = Ledger(Database(either.folder.parent))
+    with either.index._catalog.disk():  # keeps the index from getting ahead of the search
+        importer.database.bulk_write.goes_on()
+        with importer.write() as transaction:
+            transaction.add([Memory(content="The zeppelin is moored in Tartu")])
+        assert either.find("Petrel")[0] == NOTES[0]
+        assert not waits
+        importer.database.bulk_write.ended()
+        either.find("Petrel")
+        assert waits
+    importer.database.close()

@@ -242,3 +242,30 @@ def test_candidates_hold_what_an_exhaustive_search_finds(indexed):
     for query in ("aphids on the roses in bed 7", "what protects bed 3's lavender from hot days?"):
         assert indexed.matches(query)[0].row == indexed.matches(query, exhaustive=True)[0].row
     assert len(indexed.matches("bed", top_k=450)) == 450
+
+
+def test_turns_sent_together_without_a_session_are_a_conversation(either):
+    either.write(*GARDEN, role="user")
+    either.chat(None, "Which bakery has the best sourdough?", "Hearthstone, by far.")
+    assert "Hearthstone, by far." in either.find("best sourdough bakery")[:2]
+
+
+def test_notes_sent_together_without_a_session_stand_alone(indexed, no_model):
+    indexed.reopen(no_model)
+    indexed.write(*GARDEN[:4], "Ask Zdenka about invoices", *GARDEN[4:8], role="user")
+    assert indexed.find("Zdenka") == ["Ask Zdenka about invoices"]
+
+
+@pytest.mark.parametrize(
+    "old, later, query, first",
+    [
+        ("I drive a red Fiat", "I sold the Fiat and bought a Volvo", "What car do I drive?", 1),
+        ("The standup is at 9:30", "The standup is at 10:15", "What time is the standup?", 1),
+        ("例会是周一上午", "例会改到周三下午了", "例会是什么时候？", 1),
+        ("I live in Tartu", "I might move to Porto someday", "Where do I live?", 0),
+        ("Ticket 8108 is open", "Ticket 6888 is open", "What is the status of ticket 8108?", 0),
+    ],
+)
+def test_only_a_change_overtakes(indexed, old, later, query, first):
+    indexed.write(*GARDEN[:6], old, later)
+    assert indexed.find(query)[0] == (old, later)[first]

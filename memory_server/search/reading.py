@@ -1,0 +1,74 @@
+"""All that is known of a search's candidates before any weights apply."""
+
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from memory_server.search.arrays import Array
+from memory_server.search.evidence import Evidence, gather
+from memory_server.search.keywords import find_keywords
+from memory_server.search.question import Question
+from memory_server.search.shard import Shard
+from memory_server.search.signals import Signals, mode_of, question_signals, signals, topic_signals
+
+FULL_COVER = 0.85  # a memory with this much of the query's weight holds all that matters
+
+
+class Stopwatch:
+    def __init__(self) -> None:
+        self.laps: dict[str, float] = {}
+        self._last = time.perf_counter()
+
+    def lap(self, stage: str) -> None:
+        now = time.perf_counter()
+        self.laps[stage], self._last = round((now - self._last) * 1000, 3), now
+
+
+@dataclass(slots=True)
+class Reading:
+    question: Question
+    shards: Sequence[Shard]
+    evidence: Evidence
+    mode: str
+    signals: Signals
+    topic: dict[str, float]
+    exact: bool  # whether a candidate has the very words of the query
+
+    def inputs(self, names: Sequence[str]) -> Array:
+        shared = question_signals(self.question, self.topic)
+        table = np.empty((len(names), self.evidence.around.shape[1]), np.float32)
+        for index, name in enumerate(names):
+            table[index] = shared[name] if name in shared else self.signals[name]
+        return table.T
+
+    def plainly_on_topic(self) -> bool:
+        question = self.question
+        recalls = question.intents["about_self"] or question.intents["about_past"]
+        timely = question.periods and recalls and self.signals["outside_period"].min() < 0.3
+        return bool(question.speakers or timely or self.topic["best_cover"] >= FULL_COVER)
+
+
+def read_candidates(
+    question: Question,
+    shards: Sequence[Shard],
+    only_rows: Collection[int] | None,
+    exhaustive: bool,
+    watch: Stopwatch,
+) -> Reading | None:
+    shards = [shard for shard in shards if shard.live_passages]
+    if not shards:
+        return None
+    keywords = find_keywords(question, shards)
+    watch.lap("keywords")
+    evidence = gather(question, keywords, shards, only_rows, exhaustive)
+    watch.lap("candidates")
+    if evidence is None:
+        return None
+    mode = mode_of(question, evidence)
+    found = signals(question, keywords, evidence, mode)
+    topic = topic_signals(question, keywords, evidence, mode)
+    watch.lap("signals")
+    exact = bool((evidence["wording"] == question.wording).any())
+    return Reading(question, shards, evidence, mode, found, topic, exact)
