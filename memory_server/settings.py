@@ -4,6 +4,7 @@ import difflib
 import logging
 import os
 from collections.abc import Iterable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal, Self, TypeVar
 from zoneinfo import ZoneInfo
@@ -148,4 +149,9 @@ class Settings(Section):
             if close:
                 choices = " or ".join(f"MEMORY_{match}" for match in close)
                 raise SetupError(f"{name} is not a setting. Did you mean {choices}?")
-            log.warning("%s is not a Memdock setting; `memdock doctor --settings` lists them", name)
+            _warn_of_unknown(name)
+
+
+@cache  # once, as a benchmark starts many hosts
+def _warn_of_unknown(name: str) -> None:
+    log.warning("%s is not a Memdock setting; `memdock doctor --settings` lists them", name)
