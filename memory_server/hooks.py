@@ -5,9 +5,12 @@ That module is imported by `memdock --help`, so each hook imports what it needs 
 
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
+from importlib.metadata import entry_points
 from typing import TYPE_CHECKING
 
 import pluggy
+
+from memory_server.errors import SetupError
 
 if TYPE_CHECKING:
     from starlette.routing import BaseRoute
@@ -81,5 +84,15 @@ class Hooks:
 def load_plugins() -> pluggy.PluginManager:
     plugins = pluggy.PluginManager("memdock")
     plugins.add_hookspecs(Hooks)
-    plugins.load_setuptools_entrypoints("memdock")
+    for entry in entry_points(group="memdock"):
+        if plugins.has_plugin(entry.name):
+            continue  # a package can be on the path twice
+        try:
+            plugins.register(entry.load(), entry.name)
+        except Exception as error:
+            package = entry.dist.name if entry.dist else entry.name
+            raise SetupError(
+                f"The plugin {entry.value} cannot be loaded: {type(error).__name__}: {error}\n"
+                f"Correct and reinstall the package {package}, or uninstall it."
+            ) from error
     return plugins

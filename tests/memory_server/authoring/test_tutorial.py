@@ -21,6 +21,11 @@ def test_the_tutorial_store_passes_as_an_installed_plugin(new_server):
     assert "passed every" in user.cli("check", "word_memory", PYTHONPATH=str(site)).stdout
     assert "word_memory" in user.cli("check", "wrong", check=False, PYTHONPATH=str(site)).stderr
 
+    (site / "word_plugin.py").unlink()
+    told = user.cli("--help", check=False, PYTHONPATH=str(site)).stderr
+    assert told.startswith("memdock: The plugin word_plugin cannot be loaded")
+    assert "word-memory" in told
+
 
 def test_every_hook_is_documented():
     hooks = {name for name in vars(Hooks) if name.startswith("memdock_")}
