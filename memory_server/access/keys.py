@@ -14,6 +14,7 @@ from memory_server.access.caller import OWNER, Caller, KeyKind
 from memory_server.errors import BadRequest, NotFound
 from memory_server.ledger import Database
 from memory_server.ledger.tables.access import api_keys
+from memory_server.records import iso_time
 
 PREFIX_CHARS = 12
 
@@ -58,7 +59,10 @@ class Keys:
         shown = select(*(column for column in api_keys.c if column.name != "digest"))
         if tenant is not None:
             shown = shown.where(api_keys.c.tenant == tenant)
-        return [row._asdict() for row in self._database.read(shown.order_by(api_keys.c.created_at))]
+        keys = (row._asdict() for row in self._database.read(shown.order_by(api_keys.c.created_at)))
+        return [
+            key | {at: iso_time(key[at]) for at in ("created_at", "revoked_at")} for key in keys
+        ]
 
     def revoke(self, id_or_prefix: str, tenant: str | None = None, by: Caller = OWNER) -> None:
         named = or_(api_keys.c.id == id_or_prefix, api_keys.c.prefix == id_or_prefix)

@@ -22,13 +22,13 @@ class Client(Protocol):
     def run(self, operation: str, /, **values: Any) -> Any: ...
 
 
-class _Remote:
+class Remote:
     """On http.client, which imports in a fraction of the time that a command takes."""
 
-    def __init__(self, url: str, token: str) -> None:
-        self.url: str | None = url
-        self._headers = {"X-API-Key": token, "Content-Type": "application/json"}
-        self._connection = HTTPConnection(url.removeprefix("http://"))
+    def __init__(self, server: ServerCard) -> None:
+        self.url: str | None = server.url
+        self._headers = {"X-API-Key": server.token, "Content-Type": "application/json"}
+        self._connection = HTTPConnection(server.url.removeprefix("http://"))
 
     def run(self, operation: str, /, **values: Any) -> Any:
         try:
@@ -73,7 +73,7 @@ def connect(*, needs_model: bool = False) -> Iterator[Client]:
     """A client that acts as the data folder's owner."""
     held = take_folder(data_dir())
     if isinstance(held, ServerCard):
-        yield _Remote(held.url, held.token)
+        yield Remote(held)
         return
     try:
         with _in_process(needs_model) as client:

@@ -1,4 +1,4 @@
-"""`memdock keys`. These open the ledger directly, which is safe beside a running server."""
+"""`memdock keys`. These can open the ledger directly, so they work whatever else holds it."""
 
 import sys
 from typing import TYPE_CHECKING
@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING
 import click
 
 from memory_server.cli import options
-from memory_server.cli.client import open_database
+from memory_server.cli.client import Remote, open_database
 from memory_server.cli.output import one_line, print_json
+from memory_server.environment import data_dir
 from memory_server.errors import BadRequest
+from memory_server.presence import running_server
 
 if TYPE_CHECKING:
     from memory_server.access.caller import KeyKind
@@ -55,10 +57,15 @@ def create(
 @options.as_json
 def list_keys(tenant: str | None, as_json: bool) -> None:
     """Show the keys by their prefixes."""
-    keys = _keys().describe(tenant)
+    if server := running_server(data_dir()):
+        keys = Remote(server).run("key_list", tenant_id=tenant, all_tenants=not tenant)
+    else:
+        keys = _keys().describe(tenant or None)
     if as_json:
         print_json(keys)
         return
+    if not keys:
+        print("No keys.", file=sys.stderr)
     for key in keys:
         named = ("tenant", "agent_id", "namespace", "label")
         details = "  ".join(f"{name}={one_line(key[name])}" for name in named if key[name])

@@ -12,7 +12,6 @@ from memory_server.fields import Name, OptionalName
 from memory_server.governance.agents import govern
 from memory_server.host import Host
 from memory_server.operation import Arguments, operation
-from memory_server.records import iso_time
 from memory_server.tools.shapes import Json
 
 # The first key locks every keyless client out, so no client makes it in passing.
@@ -51,15 +50,20 @@ def key_create(host: Host, caller: Caller, request: CreateRequest) -> Json:
     return _issued(caller, key, request.agent_id)
 
 
+class ListRequest(Arguments):
+    all_tenants: bool = False
+    """For an admin key."""
+
+
 @operation("GET /keys")
-def key_list(host: Host, caller: Caller, request: Arguments) -> list[Json]:
+def key_list(host: Host, caller: Caller, request: ListRequest) -> list[Json]:
     """The tenant's keys, by their prefixes."""
     host.access(caller).require_operator("list keys")
-    return [
-        key | {name: iso_time(key[name]) for name in ("created_at", "revoked_at")}
-        for key in host.keys.describe(caller.tenant)
-        if key["kind"] != "admin" or caller.kind != "tenant"
-    ]
+    if caller.kind in ("owner", "admin"):
+        return host.keys.describe(None if request.all_tenants else caller.tenant)
+    if request.all_tenants:
+        raise Forbidden("Only an admin key lists the keys of all tenants")
+    return [key for key in host.keys.describe(caller.tenant) if key["kind"] != "admin"]
 
 
 class RevokeRequest(Arguments):
