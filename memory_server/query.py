@@ -28,6 +28,14 @@ class Hit:
     timestamp: datetime | None = None
     signals: dict[str, float] | None = None  # shown under `explain`
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.content, str):
+            raise TypeError("A Hit's content is text, such as memory.content")
+        if isinstance(self.source_ids, str):
+            raise TypeError("A Hit's source_ids is a list, such as [memory.id]")
+        if not isinstance(self.timestamp, datetime | None):
+            raise TypeError("A Hit's timestamp is a datetime, such as memory.timestamp")
+
 
 @dataclass(slots=True)
 class Match:

@@ -13,13 +13,12 @@ from memory_server.settings import Settings
 
 
 def scratch_variables(store: str, data_dir: Path | str, *, use_llm: bool) -> dict[str, str]:
-    """Overrides of the user's settings. `store` may end in `.py:Class`."""
-    file, named, class_name = store.partition(".py:")
+    """Overrides of the user's settings."""
     return {
         **{name: "" for name in ("MEMORY_DATABASE_URL",) if name in os.environ},
         "MEMORY_DATA_DIR": str(data_dir),
-        "MEMORY_STORE_MODULE": f"{file}.py" if named else store,
-        "MEMORY_STORE_CLASS": class_name,
+        "MEMORY_STORE_MODULE": store,
+        "MEMORY_STORE_CLASS": "",
         "MEMORY_SHADOW_STORES": "",
         "MEMORY_REFLECT_SCHEDULED": "false",
         "MEMORY_LLM_DAILY_CALLS": "off",

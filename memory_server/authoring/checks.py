@@ -1,16 +1,17 @@
 """The checks of `memdock check`. Each one's docstring is the advice for a store that fails it."""
 
+import concurrent.futures
 import traceback
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 
-from memory_server.access import OWNER
 from memory_server.authoring.trial import Failed, Trial
 from memory_server.errors import MemdockError, SetupError
-from memory_server.query import Query
 from memory_server.settings import Settings
 
+_PLUMBING = (Path(__file__).parents[1], Path(concurrent.futures.__file__).parent)
+_FRAMES_SHOWN = 3
 _NOTES = {
     "kayak": "The kayak is stored behind the greenhouse.",
     "violin": "Her violin lesson moved to Thursday evening.",
@@ -70,7 +71,7 @@ def concurrency(trial: Trial) -> None:
         trial.store(_NOTES[word])
         trial.ask(word)
 
-    with ThreadPoolExecutor(8) as pool:
+    with concurrent.futures.ThreadPoolExecutor(8) as pool:
         list(pool.map(store_and_ask, _NOTES))
     for word, note in _NOTES.items():
         trial.expect(word, note)
@@ -126,12 +127,7 @@ def odd_queries(trial: Trial) -> None:
 
 
 def _own_words(trial: Trial, query: str) -> str:
-    """What the store itself returns, before the host has checked it against the ledger."""
-    shown = trial.ask(query)["memory_context"]
-    if feed := trial.host.stores.active.feed:
-        [audience] = trial.host.access(OWNER, trial.namespace).audiences()
-        shown += feed.ask(audience, lambda store: repr(store.retrieve(Query(query))), 60)
-    return str(shown)
+    return f"{trial.ask(query)['memory_context']} {trial.own_hits(query)}"
 
 
 CHECKS: tuple[Callable[[Trial], None], ...] = (
@@ -147,6 +143,20 @@ CHECKS: tuple[Callable[[Trial], None], ...] = (
 )
 
 
+def _explain(error: Exception) -> str:
+    """The error, after the lines of the store's own code that led to it."""
+    cause = (error.__cause__ or error) if isinstance(error, MemdockError) else error
+    if isinstance(cause, MemdockError):
+        return cause.message
+    frames = [
+        frame
+        for frame in traceback.extract_tb(cause.__traceback__)
+        if frame.line and not any(map(Path(frame.filename).is_relative_to, _PLUMBING))
+    ]
+    lines = traceback.format_list(frames[:_FRAMES_SHOWN]) + traceback.format_exception_only(cause)
+    return "".join(lines).rstrip()
+
+
 def check_store(settings: Settings) -> Iterator[Outcome]:
     trial = Trial(settings)
     try:
@@ -158,11 +168,9 @@ def check_store(settings: Settings) -> Iterator[Outcome]:
             except SetupError:
                 raise
             except Failed as failure:
-                problem = str(failure)
+                problem, advice = str(failure), failure.advice or advice
             except Exception as error:
-                cause = error.__cause__ if isinstance(error, MemdockError) else None
-                problem = "".join(traceback.format_exception(cause or error, limit=-2)).rstrip()
-                advice = "Handle that error."
+                problem, advice = _explain(error), "Correct that error."
             yield Outcome(check.__name__.replace("_", " "), problem, advice)
     finally:
         trial.close()

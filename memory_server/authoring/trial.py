@@ -6,13 +6,17 @@ from typing import Any
 from memory_server.access import OWNER
 from memory_server.errors import Unavailable
 from memory_server.host import Host
+from memory_server.query import Hit, Query
 from memory_server.settings import Settings
+from memory_server.stores.contract import hits_of
 
 _MODEL_SECONDS = 300
 
 
 class Failed(Exception):
-    pass
+    def __init__(self, problem: str, advice: str | None = None) -> None:
+        super().__init__(problem)
+        self.advice = advice  # where the check's own would mislead
 
 
 class Trial:
@@ -21,6 +25,7 @@ class Trial:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self.namespace = "default"
+        self._ids: set[str] = set()
         self._start()
 
     def _start(self) -> None:
@@ -40,7 +45,8 @@ class Trial:
 
     def store(self, *texts: str) -> None:
         for text in texts:
-            self.run("store", messages=[{"content": text, "id": text[:99]}], wait=False)
+            stored = self.run("store", messages=[{"content": text, "id": text[:99]}], wait=False)
+            self._ids.update(stored["ids"])
         self.settle()
 
     def settle(self) -> None:
@@ -74,6 +80,21 @@ class Trial:
         items = self.ask(query, top_k=top_k)["items"]
         return any(text in item["source_ids"] or query in item["content"] for item in items)
 
+    def own_hits(self, query: str) -> list[Hit]:
+        """What the store itself returns, before the host has checked it against the ledger."""
+        if not (feed := self.host.stores.active.feed):
+            return []
+        [audience] = self.host.access(OWNER, self.namespace).audiences()
+        timeout = self._settings.store_timeout_seconds
+        return feed.ask(audience, lambda store: hits_of(store, Query(query)), timeout)
+
     def expect(self, query: str, text: str, top_k: int = 5) -> None:
-        if not self.holds(query, text, top_k):
-            raise Failed(f"{query!r} did not find {text!r} in the top {top_k}")
+        if self.holds(query, text, top_k):
+            return
+        cited = [source for hit in self.own_hits(query) for source in hit.source_ids]
+        if cited and not any(source in self._ids for source in cited):
+            raise Failed(
+                "its hits cite ids that the host did not give out",
+                "Put each `memory.id` in `source_ids`. An id of your own goes in `Hit.id`.",
+            )
+        raise Failed(f"{query!r} did not find {text!r} in the top {top_k}")

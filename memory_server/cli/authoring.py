@@ -34,7 +34,7 @@ def new(name: str) -> None:
 
 
 @click.command()
-@click.argument("store", help="A registered name, a module or a .py file.")
+@click.argument("store", help="A registered name, a module, FILE.py or FILE.py:Class.")
 @click.option("--class", "class_name", default="", help="Where it defines several.")
 @click.option("--llm", is_flag=True, help="Let it call the configured LLM.")
 def check(store: str, class_name: str, llm: bool) -> None:
@@ -44,16 +44,20 @@ def check(store: str, class_name: str, llm: bool) -> None:
     from memory_server.authoring.checks import check_store
     from memory_server.settings import Settings
 
+    if not store.strip():
+        raise BadRequest("Name the store to check")
     logging.disable(logging.WARNING)
     left_out = ("MEMORY_SHADOW_STORES", "MEMORY_DATABASE_URL", *(() if llm else ("MEMORY_LLM_",)))
     variables = {name: value for name, value in os.environ.items() if not name.startswith(left_out)}
     variables |= {"MEMORY_STORE_MODULE": store, "MEMORY_STORE_CLASS": class_name}
-    failed = 0
+    problems: list[str] = []
     with tempfile.TemporaryDirectory(prefix="memdock-check-", ignore_cleanup_errors=True) as folder:
         for outcome in check_store(Settings.read({**variables, "MEMORY_DATA_DIR": folder})):
             print(f"{'FAIL' if outcome.problem else 'ok':5} {outcome.check}", flush=True)
             if outcome.problem:
-                failed += 1
-                print(textwrap.indent(f"{outcome.problem}\nTo fix: {outcome.advice}", " " * 6))
-    print(f"{store} failed {failed} of the checks." if failed else f"{store} passed every check.")
-    raise SystemExit(1 if failed else 0)
+                told = f"{outcome.problem}\nTo fix: {outcome.advice}"
+                print(textwrap.indent("As above." if told in problems else told, " " * 6))
+                problems.append(told)
+    verdict = f"failed {len(problems)} of the checks" if problems else "passed every check"
+    print(f"{store} {verdict}.")
+    raise SystemExit(1 if problems else 0)

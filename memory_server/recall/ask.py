@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 from memory_server.errors import Unavailable
 from memory_server.logs import describe
-from memory_server.query import Hit, Query, Ranking
+from memory_server.query import Query, Ranking
 from memory_server.recall.filters import Filters, outdated_copies
 from memory_server.recall.found import Found, Recalled
 from memory_server.recall.updates import newer_first
 from memory_server.records import Audience, Memory
-from memory_server.stores.contract import IndexStore, Store
+from memory_server.stores.contract import IndexStore, hits_of
 from memory_server.stores.feed import Feed
 
 if TYPE_CHECKING:
@@ -125,10 +125,7 @@ def _asked_by_another(question: Memory | None, answer: Memory) -> Memory | None:
 def _from_store(
     host: "Host", feed: Feed, audience: Audience, query: Query, timeout: float
 ) -> list[Found]:
-    def retrieve(store: Store) -> list[Hit]:
-        return [Hit(hit) if isinstance(hit, str) else hit for hit in store.retrieve(query)]
-
-    hits = feed.ask(audience, retrieve, timeout)[: query.top_k]
+    hits = feed.ask(audience, lambda store: hits_of(store, query), timeout)[: query.top_k]
     cited = {source for hit in hits for source in hit.source_ids}
     passing = {m.id: m for m in _NO_FILTERS.load(host.ledger, [audience.id], "id", cited)}
     items: dict[tuple[str, ...], Found] = {}

@@ -1,11 +1,12 @@
 """What a memory class implements, and what it is handed."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from memory_server.errors import MemdockError
 from memory_server.query import Hit, Query, Ranking
 from memory_server.records import Memory
 from memory_server.settings import Settings
@@ -102,6 +103,17 @@ class Store(ABC):
     def mode(cls, settings: Settings, has_llm: bool) -> str | None:
         """A label shown beside the store's name, such as `no-llm`."""
         return None
+
+
+def hits_of(store: Store, query: Query) -> list[Hit]:
+    """What the store retrieves. A plain string stands for a hit without sources."""
+    found: object = store.retrieve(query)
+    if isinstance(found, str | Mapping) or not isinstance(found, Iterable):
+        raise MemdockError(f"retrieve returned {type(found).__name__}, not a list of Hit")
+    hits = [Hit(hit) if isinstance(hit, str) else hit for hit in found]
+    if wrong := [type(hit).__name__ for hit in hits if not isinstance(hit, Hit)]:
+        raise MemdockError(f"retrieve returned a list of {wrong[0]}, not of Hit")
+    return hits
 
 
 class IndexStore:

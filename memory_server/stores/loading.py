@@ -26,6 +26,9 @@ class StoreSpec:
 
 
 def load_store(name: str, class_name: str | None, registered: Mapping[str, str]) -> StoreSpec:
+    """`name` is a registered name, a module, `file.py` or `file.py:Class`."""
+    if ".py:" in name:
+        name, _, class_name = name.rpartition(":")
     if name in registered:
         target, _, own_class = registered[name].partition(":")
         return StoreSpec(name, name, _pick_class(_import(target, name), class_name or own_class))
@@ -34,6 +37,8 @@ def load_store(name: str, class_name: str | None, registered: Mapping[str, str])
     path = next((p for file in files if (p := Path(file).expanduser()).is_file()), None)
     if path is not None:
         module, name, origin = _import_file(path.resolve()), path.stem, str(path.resolve())
+    elif name.endswith(".py"):
+        raise SetupError(f"There is no file {Path(name).expanduser().absolute()}")
     else:
         try:
             module, origin = importlib.import_module(name), name
@@ -57,10 +62,9 @@ def _import(module: str, store: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
-        raise SetupError(
-            f"The store {store} needs the package {error.name}. "
-            "The research baselines' packages are in Memdock's `baselines` extra."
-        ) from error
+        ours = module.startswith("baselines.")
+        hint = " It comes with Memdock's `baselines` extra." if ours else ""
+        raise SetupError(f"The store {store} needs the package {error.name}.{hint}") from error
 
 
 def _import_file(path: Path) -> ModuleType:
@@ -88,8 +92,28 @@ def _pick_class(module: ModuleType, class_name: str | None) -> type[Store] | typ
     if not classes:
         raise SetupError(f"{module.__file__} defines no subclass of memory_server.api.Store")
     if class_name not in classes:
-        raise SetupError(f"Set MEMORY_STORE_CLASS to one of {', '.join(classes)}")
+        raise SetupError(
+            f"Choose a class of {module.__file__}, with FILE.py:Class or MEMORY_STORE_CLASS: "
+            + ", ".join(classes)
+        )
     cls = classes[class_name]
     if missing := getattr(cls, "__abstractmethods__", ()):
         raise SetupError(f"{class_name} lacks {', '.join(sorted(missing))}")
-    return adapt(cls) if issubclass(cls, base_memory.BaseMemory) else cls
+    if issubclass(cls, base_memory.BaseMemory):
+        return adapt(cls)
+    if issubclass(cls, Store):
+        _check_methods(cls)
+    return cls
+
+
+def _check_methods(cls: type[Store]) -> None:
+    for method in vars(Store):
+        if inspect.iscoroutinefunction(getattr(cls, method, None)):
+            raise SetupError(f"{cls.__name__}.{method} is async; the host calls plain methods")
+    try:
+        inspect.signature(cls).bind("context")
+    except TypeError:
+        raise SetupError(
+            f"{cls.__name__}.__init__ has to take the host's context alone. "
+            "Set up in open(self) instead."
+        ) from None

@@ -1,7 +1,10 @@
 from contextlib import closing
 from pathlib import Path
 
-from memory_server.authoring.checks import Trial
+import pytest
+
+from memory_server.authoring.checks import Trial, check_store
+from memory_server.errors import SetupError
 from memory_server.settings import Settings
 
 CLASSES = Path(__file__).parents[1] / "stores" / "classes.py"
@@ -21,7 +24,7 @@ def test_the_default_store_passes_the_checks(new_server):
 
 
 def test_a_faulty_class_is_told_what_to_fix(new_server):
-    done = new_server().cli("check", CLASSES, "--class", "Forger", check=False)
+    done = new_server().cli("check", f"{CLASSES}:Forger", check=False)
     assert done.returncode == 1
     assert "FAIL  isolation" in done.stdout
     assert "FAIL  forgetting" in done.stdout
@@ -36,7 +39,55 @@ def test_an_error_in_the_class_is_shown_with_its_line(new_server):
     path.write_text(path.read_text().replace("asked & said", "asked & missing"))
     shown = user.cli("check", path, check=False).stdout
     assert "NameError" in shown
-    assert 'broken.py", line' in shown
+    assert shown.count('broken.py", line') == 1
+    assert "memory_server" not in shown
+
+
+SKETCH = """
+from memory_server.api import Hit, Store
+
+
+class Sketch(Store):
+    def open(self):
+        self.notes = []
+
+    def store(self, memories):
+        self.notes += memories
+
+    def retrieve(self, query):
+        return [Hit(note.content, [note.id]) for note in self.notes]
+"""
+
+
+def first_outcome(folder, right, wrong):
+    (folder / "sketch.py").write_text(SKETCH.replace(right, wrong))
+    variables = {"MEMORY_DATA_DIR": folder / "data", "MEMORY_STORE_MODULE": folder / "sketch.py"}
+    with closing(check_store(Settings.read({k: str(v) for k, v in variables.items()}))) as outcomes:
+        return next(outcomes)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "told"),
+    [
+        ("return ", "", "retrieve returned NoneType, not a list of Hit"),
+        ("Hit(note.content, [note.id])", "note", "a list of Memory, not of Hit"),
+        ("[note.id]", "note.id", "source_ids is a list"),
+        ("[note.id]", "[note.row]", "ids that the host did not give out"),
+        ("note.content", "note", "content is text"),
+        ("[note.id]", "timestamp=note.occurred_at", "timestamp is a datetime"),
+    ],
+)
+def test_a_wrong_result_is_named(tmp_path, cached_model, right, wrong, told):
+    assert told in first_outcome(tmp_path, right, wrong).problem
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "told"),
+    [("def store", "async def store", "store is async"), ("open", "__init__", "Set up in open")],
+)
+def test_a_class_that_cannot_be_called_is_refused(tmp_path, right, wrong, told):
+    with pytest.raises(SetupError, match=told):
+        first_outcome(tmp_path, right, wrong)
 
 
 SLOW = """
