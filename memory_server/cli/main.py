@@ -38,6 +38,7 @@ _HOST_COMMANDS = {
 }
 # Editors run these inside any project, whose `.env` is not meant for the shared server.
 _RUN_BY_EDITORS = ("mcp", "hook")
+_HELP = {"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 100}
 
 
 class _Commands(click.Group):
@@ -58,7 +59,8 @@ class _Commands(click.Group):
         return command
 
 
-@click.group(cls=_Commands, context_settings={"show_default": True, "max_content_width": 100})
+@click.group(cls=_Commands, context_settings=_HELP)
+@click.version_option(package_name="memdock")
 @click.option("--env-file", type=options.PATH, help="Read settings from this file instead of .env.")
 @click.pass_context
 def cli(ctx: click.Context, env_file: Path | None) -> None:

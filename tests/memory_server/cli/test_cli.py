@@ -1,5 +1,6 @@
 import json
 import subprocess
+from importlib.metadata import version
 
 import pytest
 
@@ -98,3 +99,27 @@ def test_an_everyday_command_loads_no_plugin_beside_a_server(server, namespace, 
 
 def test_a_mistyped_command_gets_the_nearest_of_any_plugin(server):
     assert "Did you mean 'dashboard'?" in server.cli("dashbord", check=False).stderr
+
+
+def test_keys_are_listed_alike_with_and_without_a_server(new_server):
+    user = new_server()
+    acme, admin = user.key("--tenant", "acme"), user.key("--admin")
+    listings = [("keys", "list", "--json"), ("keys", "list", "--json", "--tenant", "acme")]
+    alone = [json.loads(user.cli(*command).stdout) for command in listings]
+    assert [[key["tenant"] for key in keys] for keys in alone] == [["acme", "default"], ["acme"]]
+
+    user.start()
+    assert [json.loads(user.cli(*command).stdout) for command in listings] == alone
+    assert not imports_of(user, "keys", "list") & HEAVY
+    assert user.http.get("/keys?all_tenants=true", headers=admin).json() == alone[0]
+    assert user.http.get("/keys?all_tenants=true", headers=acme).status_code == 403
+
+
+def test_the_usual_flags_answer(server):
+    assert server.cli("--version").stdout == f"memdock, version {version('memdock')}\n"
+    assert "--stores" in server.cli("bench", "-h").stdout
+
+
+@pytest.mark.parametrize(("store", "told"), [("", "Name the store"), ("no.py", "There is no file")])
+def test_check_needs_a_store_that_exists(server, store, told):
+    assert told in server.cli("check", store, check=False).stderr
