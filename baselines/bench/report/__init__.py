@@ -15,8 +15,9 @@ from baselines.bench.results import Results
 def describe(results: Results) -> str:
     data, settings = results.data, results.settings
     split = "" if data["split"] == "all" else f", {data['split']} split"
+    credit = data["credit"] and f" ({data['credit']})"
     return (
-        f"{data['name']}{split}: {len(results.questions):,} questions about "
+        f"{data['name']}{credit}{split}: {len(results.questions):,} questions about "
         f"{data['messages']:,} messages. Top {settings['k']} within "
         f"{settings['max_chars']:,} characters. Embedder: {settings['embedder']}. "
         f"LLM: {settings['llm'] or 'none'}."
@@ -34,12 +35,11 @@ def write_report(results: Results, folder: Path) -> None:
     tables, about, remarks = build_tables(results), describe(results), notes(results)
     markdown = [text.markdown_text(about), *map(text.markdown, tables)]
     markdown += map(text.markdown_text, remarks)
-    latex = [r"% Needs \usepackage{booktabs,graphicx}"]
-    latex += (text.latex(table, " ".join([about, *remarks])) for table in tables)
+    latex = text.latex(tables, " ".join([about, *remarks]), results.data["name"])
     (folder / "results.json").write_bytes(orjson.dumps(results, option=orjson.OPT_INDENT_2))
     for name, content in (
         ("results.md", "\n\n".join(markdown)),
-        ("results.tex", "\n\n".join(latex)),
+        ("results.tex", latex),
         ("report.html", page.render(results, tables, remarks)),
     ):
         (folder / name).write_text(content + "\n", encoding="utf-8")
@@ -49,4 +49,4 @@ def report_across(runs: Sequence[Results], folder: Path, console: Console) -> No
     table = across(runs)
     console.print(text.terminal(table, console.width))
     (folder / "summary.md").write_text(text.markdown(table) + "\n", encoding="utf-8")
-    (folder / "summary.tex").write_text(text.latex(table, "") + "\n", encoding="utf-8")
+    (folder / "summary.tex").write_text(text.latex([table], "", "") + "\n", encoding="utf-8")

@@ -58,10 +58,12 @@ def notes(results: Results) -> list[str]:
             f"These are {used} of the {every} conversations of {name}{why}, so the figures do "
             "not compare with those published for the whole set."
         )
+    if name == "LoCoMo":
+        lines.append("LoCoMo's adversarial questions (category 5) are left out.")
     if any(row.fitted for row in results.rows):
         lines.append(
             f"fitted on this data: the store's ranker learnt from some of these conversations of "
-            f"{name}, so the figures favour it. Without --split they are left out."
+            f"{name}, so the figures favour it."
         )
     if any("no-llm" in (row.mode or "") for row in results.rows):
         lines.append(

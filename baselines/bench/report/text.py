@@ -1,6 +1,7 @@
 """Tables for the terminal, Markdown and LaTeX."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 import rich.table
@@ -78,15 +79,25 @@ def latex_text(text: str) -> str:
     return " ".join(text.split()).translate(_LATEX)
 
 
-def latex(table: Table, caption: str) -> str:
+def latex(tables: Sequence[Table], caption: str, label: str) -> str:
+    """Each table has the whole caption, so that it can be copied alone."""
+    floats = (_latex_table(table, caption, f"{label} {table.title}") for table in tables)
+    return "\n\n".join([r"% Needs \usepackage{booktabs,graphicx}", *floats])
+
+
+def _latex_table(table: Table, caption: str, label: str) -> str:
     def shown(cell: Cell) -> str:
         text = rf"\textbf{{{latex_text(cell.text)}}}" if cell.bold else latex_text(cell.text)
-        return rf"{text} {{\scriptsize {cell.interval}}}" if cell.interval else text
+        if cell.interval:
+            return rf"{text} {{\scriptsize {cell.interval}}}".replace("-", "$-$")
+        return text
 
     return "\n".join(
         [
             r"\begin{table*}",
+            r"\centering",
             rf"\caption{{{latex_text(f'{table.title}. {table.note} {caption}')}}}",
+            rf"\label{{tab:{'-'.join(re.findall('[a-z0-9]+', label.lower()))}}}",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",
             r"\toprule",

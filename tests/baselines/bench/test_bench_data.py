@@ -171,4 +171,5 @@ def test_fitted_conversations_are_left_out_unless_asked_for_and_then_marked(
     assert asked == {"conv-26" if fitted else "conv-50"}
     table = (home.folder / "bench-results/results.tex").read_text()
     assert "1 of the 2 conversations of LoCoMo" in table
+    assert "Maharana et al." in table and "(category 5) are left out" in table
     assert ("memory (fitted on this data) &" in table) == fitted

@@ -97,4 +97,11 @@ def test_pairing_finds_a_difference_that_overlapping_intervals_hide():
 def test_names_stay_text_in_markdown_and_latex():
     table = Table("T", ["store"], [[Cell("a|b\n<i> my_store 5% \\input")]])
     assert r"| a\|b \<i\> my_store 5% \\input |" in text.markdown(table)
-    assert r"my\_store 5\% \textbackslash{}input" in text.latex(table, "")
+    assert r"my\_store 5\% \textbackslash{}input" in text.latex([table], "", "")
+
+
+def test_a_latex_table_has_a_label_and_true_minus_signs():
+    table = Table("Recall@10", ["store", "gap"], [[Cell("a-b"), Cell("-0.30", "[-0.4, +0.1]")]])
+    written = text.latex([table], "", "My_data}")
+    assert r"\label{tab:my-data-recall-10}" in written
+    assert r"a-b & $-$0.30 {\scriptsize [$-$0.4, +0.1]}" in written
