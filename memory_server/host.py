@@ -11,7 +11,7 @@ from memory_server.access.keys import Keys
 from memory_server.access.rate import operation_limits
 from memory_server.embedding import Embedder
 from memory_server.errors import NotFound
-from memory_server.forgetting.echoes import Forgetting
+from memory_server.forgetting.stand_ins import Forgetting
 from memory_server.hooks import load_plugins
 from memory_server.knowledge.upkeep import Upkeep
 from memory_server.ledger import Database, Ledger

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import bindparam, select
 
-from memory_server.forgetting.echoes import REST
+from memory_server.forgetting.stand_ins import REST
 from memory_server.forgetting.tombstones import Purged, look_of
 from memory_server.ledger import Transaction
+from memory_server.ledger.rows import by_session
 from memory_server.ledger.tables.memories import memories
 from memory_server.ledger.transaction import content_hash
 from memory_server.records import Memory
@@ -21,7 +22,7 @@ _STARTS_TRIED = 4
 _LOOK_BACK = 200  # stored messages compared, beyond the length of the request
 _RETRY_SECONDS = 3600  # one exchange that comes again later than this was said again
 
-_SESSION_END = (
+_SESSION_END = by_session(
     select(*memories.c["row", "role", "speaker", "content_hash"])
     .add_columns(*memories.c["occurred_at", "created_at", "deleted_at"])
     .where(
@@ -53,9 +54,10 @@ def find_resent(transaction: Transaction, said: Sequence[Memory], purged: Purged
     where = {
         "audience": transaction.audience_of(said[0]),
         "agent": said[0].agent_id,
+        "session": said[0].session_id,
         "count": len(said) + _LOOK_BACK,
     }
-    session_end = _SESSION_END.where(memories.c.session_id == said[0].session_id)
+    session_end = _SESSION_END[said[0].session_id is not None]
     rows = transaction.connection.execute(session_end, where).all()
     known: list[tuple[Any, Hashable, bool]] = [
         *((row, (row.role, row.speaker, row.content_hash), bool(row.deleted_at)) for row in rows),

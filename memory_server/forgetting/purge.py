@@ -13,6 +13,7 @@ from memory_server.errors import Forbidden, InvalidArguments, NotFound, Unavaila
 from memory_server.fields import Name
 from memory_server.forgetting import traces
 from memory_server.forgetting.echoes import Echoes, withhold_echoes
+from memory_server.forgetting.stand_ins import REST
 from memory_server.host import Host
 from memory_server.ledger.rows import chunks
 from memory_server.ledger.tables import whole_schema
@@ -85,6 +86,8 @@ def _purge_memories(host: Host, access: Access, ids: Sequence[str]) -> tuple[int
     with host.ledger.write() as transaction:
         connection, ledger_ids = transaction.connection, [memory.id for memory in chosen.values()]
         ever_in = {memory.audience_id for memory in chosen.values()}
+        for stand_in in (memory for memory in chosen.values() if memory.source == REST):
+            transaction.delete(stand_in)  # which ties the hidden whole to it
         echoes = withhold_echoes(host.index, transaction, access, chosen.values(), erase=True)
         for rows in chunks(transaction.purge(chosen)):
             ever_in.update(connection.scalars(_FED_TO.where(changes.c.row.in_(rows))))

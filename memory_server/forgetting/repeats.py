@@ -9,6 +9,7 @@ from typing import NamedTuple
 from memory_server.search.terms import text_terms
 
 _MOST_STATEMENTS, _MOST_CHARS = 50, 20_000
+_MOST = 0.75  # of a statement's words
 _BRIEF_CHARS = 300  # a message this short is about what it states
 _BREAK = re.compile(r"(?<=[.!?;]\s)(?<!\b[DM][rs]\.\s)(?<!\bMrs\.\s)|(?<=[。！？；\n])")
 _CLAUSE = re.compile(r", (?:and|but|so) | and (?=(?:I|my|our)\b)")
@@ -19,6 +20,7 @@ _TO_KEEP = re.compile(r"remember|\bnote\b|记住", re.IGNORECASE)
 _OF_THE_WRITER = re.compile(r"\b(?:I|my|we|our)\b|^(?:the )?user\b|我|用户", re.IGNORECASE)
 _TO_THE_READER = re.compile(r"\b(?:your?|the user)\b|[你您]", re.IGNORECASE)
 _NAME = re.compile(r"(?<=[\w,] )[A-Z]\w+")
+_NAMING = re.compile(r"\b[Mm]y \w+(?: \w+)? is (?:called |named )?[A-Z]\w+(?:\.? [A-Z]\w+)*")
 _NUMBER = re.compile(r"(?<![^\W_])[^\W\d_]*+\d[^\W_]*+", re.ASCII)
 _ORDINARY_NUMBER = re.compile(r"\D*+(?:\d{1,2}|\d{1,3}00|(?:19|20)\d\d)\D*+")
 
@@ -44,6 +46,12 @@ class Statement(NamedTuple):
     codes: frozenset[int]  # of those, the numbers that two texts seldom share by chance
     personal: bool
     is_fact: bool  # and so looked for beyond the direct reply
+    partial: bool = False  # "My dentist is Dr Okafor", of a statement that goes on
+
+    @property
+    def telling(self) -> frozenset[int]:
+        """A repeat in another turn has one of these."""
+        return self.codes or self.values or self.terms
 
     def in_reply(self, sentence: Sentence, opening: bool) -> Certainty:
         """The direct reply may open with it loosely: "Got it, 4417", or "No kiwi for you"."""
@@ -54,7 +62,13 @@ class Statement(NamedTuple):
         share = len(shared) / len(self.terms)
         if opening and self.personal:
             return Certainty(share >= 0.5 or bool(shared & self.values))
-        return Certainty(self.is_fact and len(shared) > 1 and share >= (0.5 if opening else 0.75))
+        return Certainty(self.is_fact and len(shared) > 1 and share >= (0.5 if opening else _MOST))
+
+    def may_be_in(self, message: Sentence, question: Sentence) -> bool:
+        """False if `elsewhere` can find it in no sentence of the message."""
+        covered = (self.terms & message.terms) | (self.terms & question.terms)
+        enough = len(covered) >= _MOST * len(self.terms) and self.values <= covered
+        return enough or not self.codes.isdisjoint(message.terms)
 
     def elsewhere(self, sentence: Sentence, question: Sentence, by_assistant: bool) -> Certainty:
         """Any other sentence has to state it, by itself or as the answer to a question."""
@@ -63,13 +77,13 @@ class Statement(NamedTuple):
         share = len(covered) / len(self.terms)
         if len(covered) > 1 and shared & self.codes:
             return Certainty.SURE if share >= 0.5 else Certainty(share >= 0.25)
-        if len(covered) < 2 or share < 0.75 or not self.values <= covered:
+        if len(covered) < 2 or share < _MOST or not self.values <= covered:
             return Certainty.NO
         of_the_user = (_TO_THE_READER if by_assistant else _OF_THE_WRITER).search(sentence.text)
         asked_of_self = covered != shared and _OF_THE_WRITER.search(question.text)
         if self.personal and not (of_the_user or asked_of_self):
             return Certainty.NO
-        specific = self.values or len(self.terms) > 2
+        specific = (self.values or len(self.terms) > 2) and not self.partial
         return Certainty.SURE if specific and shared == self.terms else Certainty.LIKELY
 
 
@@ -107,3 +121,6 @@ def statements_of(text: str, *, written: bool) -> Iterator[Statement]:
             named = len(text) <= _BRIEF_CHARS and (values or (written and len(terms) > 2))
             is_fact = prose and bool(personal or named or codes)
             yield Statement(terms, values, codes, personal, is_fact)
+            naming = _NAMING.search(clause) if prose else None
+            if naming and (part := Sentence.of(naming[0]).terms & terms) != terms and part & values:
+                yield Statement(part, part & values, part & codes, True, True, partial=True)

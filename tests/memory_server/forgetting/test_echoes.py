@@ -85,6 +85,8 @@ def test_a_reply_stays_away_while_one_of_its_facts_is_forgotten(server, namespac
         ("My tortoise is Agatha", "Agatha is a lovely name!", False, True),
         ("我的储物柜密码改成4417了", "好的，已记下4417。", False, True),
         ("I work at Orbit Labs", "You work at Orbit Labs, as you told me.", True, True),
+        ("My dentist is Dr. Okafor, on Elm Street", "Your dentist is Dr. Okafor.", True, True),
+        ("My dentist is Dr. Okafor, on Elm Street", "Your dentist is Dr. Li.", True, False),
         (FACT, "Lockers are on the second floor of the gym.", False, False),
         ("What is the capital of France?", "The capital of France is Paris.", False, False),
         (FACT, "Your locker code is 9902.", True, False),
@@ -142,3 +144,82 @@ def test_forgetting_a_summary_leaves_the_replies_that_it_quotes(server):
     [summary] = agent.profile("/memories", type="summary")
     agent.forget(summary["id"])
     assert set(agent.memories()) == set(SESSION)
+
+
+@pytest.mark.parametrize("order", ["ab", "ba"])
+def test_a_reply_is_whole_again_once_all_of_its_facts_are(server, namespace, tool, forget, order):
+    both = assistant(f"Your locker code is 4417. Your bike lock is 9035. {ADVICE}")
+    said = user(FACT, id="a"), user("My bike lock is 9035", id="b"), both
+    server.store(*said, namespace=namespace)
+    for _ in range(2):
+        forget("a"), forget("b")
+        for fact in order:
+            tool("manage", op="restore", memory_id=fact)
+        assert server.contents(namespace=namespace) == [each["content"] for each in said]
+
+
+def test_a_reply_that_is_hidden_as_it_arrives_is_named_and_restored(
+    server, namespace, tool, forget
+):
+    server.store(user(FACT, id="fact"), namespace=namespace)
+    forget("fact")
+    stored = server.store(*LATER, namespace=namespace, session_id="next")
+    assert stored["withheld"] == stored["ids"][1:]
+    tool("manage", op="restore", memory_id="fact")
+    assert server.contents(namespace=namespace) == [FACT, *(each["content"] for each in LATER)]
+
+
+@pytest.mark.parametrize("again", [FACT, "I always forget that my locker code is 4417"])
+def test_a_fact_that_is_told_again_may_be_repeated_in_later_turns(server, namespace, forget, again):
+    server.store(user(FACT, id="fact"), namespace=namespace)
+    forget("fact")
+    server.store(again, assistant("Noted."), namespace=namespace, session_id="next")
+    server.store(*LATER, namespace=namespace, session_id="next")
+    assert {again, "It's 4417."} <= set(server.contents(namespace=namespace))
+
+
+def rest_of(server, namespace):
+    listed = server.call("GET", "/memories", params={"namespace": namespace})["items"]
+    return next(item["id"] for item in listed if item["content"] == ADVICE)
+
+
+def test_a_forgotten_rest_does_not_return_with_the_fact(server, namespace, tool, forget):
+    server.store(*CHAT, namespace=namespace)
+    forget("fact")
+    forget(rest := rest_of(server, namespace))
+    tool("manage", op="restore", memory_id="fact")
+    assert server.contents(namespace=namespace) == [CHAT[0]["content"]]
+    tool("manage", op="restore", memory_id=rest)
+    assert server.contents(namespace=namespace) == [each["content"] for each in CHAT]
+
+
+@pytest.mark.parametrize("purged", ["rest", "whole"])
+def test_a_purge_of_a_reply_erases_its_other_version(new_server, purged):
+    server = new_server().start()
+    server.store(*CHAT)
+    server.call("DELETE", "/memories/fact")
+    chosen = rest_of(server, "default")
+    if purged == "whole":
+        restore = {"op": "restore", "memory_id": "fact"}
+        server.call("POST", "/tools/manage", json={"arguments": restore})
+        chosen = "reply"
+    server.call("POST", "/purge", json={"ids": [chosen]})
+    assert server.files_holding("warm stock") == []
+
+
+def test_a_private_memory_reaches_only_its_own_agents_replies(server, namespace, tool):
+    reply = "Your locker code is 4417."
+    others = server.store(assistant(reply), namespace=namespace, agent_id="other")["ids"]
+    server.store(assistant(f"Yes. {reply}"), namespace=namespace, agent_id="mcp-agent")
+    private = tool("write", content="The user's locker code is 4417", visibility="scope_agent")
+    purge = {"ids": [private["id"]], "namespace": namespace, "agent_id": "mcp-agent"}
+    assert server.call("POST", "/purge", json=purge)["still_said_in"] == others
+    assert server.contents(namespace=namespace) == [reply]
+
+
+def test_in_a_group_the_reply_to_another_who_says_the_same_stays(server, namespace):
+    ann = user("I live in Berlin", name="Ann", id="ann"), assistant("So you live in Berlin, Ann.")
+    bob = user("I live in Berlin too", name="Bob"), assistant("You live in Berlin as well, Bob.")
+    server.store(*ann, *bob, namespace=namespace)
+    server.call("POST", "/purge", json={"ids": ["ann"], "namespace": namespace})
+    assert server.contents(namespace=namespace) == [each["content"] for each in bob]

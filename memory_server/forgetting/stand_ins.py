@@ -1,0 +1,128 @@
+"""Hiding a message while its other sentences stand in its place, and bringing it back.
+
+A hidden message is deleted whole, and derived from whatever keeps it hidden: the memories that it
+repeats, and a stand-in of its own that is gone. It returns when all of those are back."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from sqlalchemy import bindparam, delete, select, update
+
+from memory_server.forgetting.tombstones import leave_tombstones
+from memory_server.ledger import Transaction
+from memory_server.ledger.rows import by_session, select_memories
+from memory_server.ledger.tables.memories import derivations, memories, revisions
+from memory_server.records import Memory
+
+REST = "rest of a message"  # the source of a stand-in
+_HIDDEN = "repeats a forgotten memory"
+
+_column = memories.c
+_NEARBY = by_session(
+    select_memories(
+        _column.audience_id == bindparam("audience"),
+        _column.position.between(bindparam("first"), bindparam("last")),
+    ).order_by(_column.position)
+)
+_SOURCES = select_memories(
+    _column.row.in_(select(derivations.c.source_row).filter_by(memory_row=bindparam("of")))
+)
+_LAST_REASON = (
+    select(revisions.c.reason)
+    .where(revisions.c.memory_row == _column.row)
+    .order_by(revisions.c.id.desc())
+    .limit(1)
+    .scalar_subquery()
+)
+_HIDDEN_FOR = select_memories(
+    _column.row.in_(select(derivations.c.memory_row).filter_by(source_row=bindparam("of"))),
+    _LAST_REASON.is_not_distinct_from(_HIDDEN),
+).order_by(_column.row)
+
+
+def nearby(transaction: Transaction, memory: Memory, first: int, last: int) -> list[Memory]:
+    """Of its session, by their distance from it."""
+    where = {"audience": memory.audience_id, "session": memory.session_id}
+    span = {"first": memory.position + first, "last": memory.position + last}
+    return transaction.find(_NEARBY[memory.session_id is not None], where | span)
+
+
+def other_versions(transaction: Transaction, message: Memory) -> list[Memory]:
+    """The stand-ins of a message, or what a stand-in shares its place with."""
+    here = nearby(transaction, message, 0, 0) if message.role else []
+    return [m for m in here if m.row != message.row and REST in (m.source, message.source)]
+
+
+def sources_of(transaction: Transaction, memory: Memory) -> list[Memory]:
+    return transaction.find(_SOURCES, {"of": memory.row})
+
+
+def _derive(transaction: Transaction, message: Memory, rows: Collection[int]) -> None:
+    if new := set(rows) - {source.row for source in sources_of(transaction, message)}:
+        transaction.derive(message, new)
+
+
+def hide(transaction: Transaction, message: Memory, rest: str, source_rows: set[int]) -> None:
+    _derive(transaction, message, source_rows)
+    if message.deleted_at is None:
+        transaction.delete(message, _HIDDEN)
+        if rest:
+            add_in_place_of(transaction, message, rest, deleted_at=None)
+
+
+def add_in_place_of(
+    transaction: Transaction, message: Memory, text: str, deleted_at: float | None
+) -> Memory:
+    rest = replace(message, id="", external_id=None, title=None, metadata={}, source=REST)
+    rest.content, rest.deleted_at = text, deleted_at
+    transaction.add([rest])
+    placing = update(memories).where(_column.row == rest.row).values(position=message.position)
+    transaction.connection.execute(placing)
+    return rest
+
+
+class Forgetting:
+    """Watches the ledger for every delete, restore and purge."""
+
+    def changed(self, transaction: Transaction, old: Memory, new: Memory) -> bool:
+        if old.deleted_at is None and new.deleted_at is not None and new.source == REST:
+            _keep_fuller_versions_away(transaction, new)
+        if old.deleted_at is None or new.deleted_at is not None:
+            return False
+        if new.role:
+            _take_its_place(transaction, new)
+        _bring_back_repeats(transaction, new)
+        return new.source == REST
+
+    def purging(self, transaction: Transaction, rows: Collection[int]) -> None:
+        leave_tombstones(transaction, rows)
+
+
+def _keep_fuller_versions_away(transaction: Transaction, gone: Memory) -> None:
+    """They hold its text, so they must not return without it, nor outlast its purge."""
+    versions = other_versions(transaction, gone)
+    if all(version.deleted_at is not None for version in versions):
+        for version in versions:
+            if len(version.content) > len(gone.content):
+                _derive(transaction, version, [gone.row])
+
+
+def _take_its_place(transaction: Transaction, message: Memory) -> None:
+    """The stand-ins that it makes needless go, and are purged with it."""
+    untie = delete(derivations).where(derivations.c.memory_row == bindparam("of"))
+    transaction.connection.execute(untie, {"of": message.row})
+    for version in other_versions(transaction, message):
+        if version.deleted_at is None:
+            transaction.delete(version, "the whole message is back")
+        if version.source == REST and len(version.content) < len(message.content):
+            transaction.connection.execute(untie, {"of": version.row})
+            transaction.derive(version, [message.row])
+
+
+def _bring_back_repeats(transaction: Transaction, restored: Memory) -> None:
+    """Also those that were hidden later than it was forgotten, or for another memory first."""
+    for message in transaction.find(_HIDDEN_FOR, {"of": restored.row}):
+        sources = sources_of(transaction, message)
+        repeated = any(source.role != "assistant" for source in sources)  # and it is not purged
+        if repeated and all(source.deleted_at is None for source in sources):
+            transaction.restore(message)
