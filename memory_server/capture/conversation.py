@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from datetime import timedelta
 
 from sqlalchemy import bindparam
 
@@ -30,7 +29,9 @@ _BY_EXTERNAL_ID = select_memories(
 class Captured:
     added: list[Memory] = field(default_factory=list)
     updated: list[Memory] = field(default_factory=list)
+    withheld: list[Memory] = field(default_factory=list)  # of the added: repeats of the forgotten
     duplicates: int = 0
+    refused: int = 0  # taken for purged ones
 
 
 def clean_text(text: str) -> str:
@@ -47,10 +48,7 @@ def spoken(messages: Sequence[Message], template: Memory) -> list[Memory]:
         memory = replace(
             template, content=text, role=message.role, speaker=message.name, external_id=message.id
         )
-        if message.timestamp:
-            memory.occurred_at = message.timestamp.timestamp()
-            memory.utc_offset = int((message.timestamp.utcoffset() or timedelta()).total_seconds())
-        kept.append(memory)
+        kept.append(memory.dated(message.timestamp))
     return kept
 
 
@@ -71,6 +69,8 @@ def capture(transaction: Transaction, access: Access, said: Sequence[Memory]) ->
             raise Conflict("Two messages of this request have one id and different content")
         elif old is not None and not access.permits("read", old):
             raise Conflict("A message id of this request is taken in this namespace")
+        elif old is None and purged.resemble(memory):
+            captured.refused += 1
         elif old is None or old.content == memory.content:
             captured.duplicates += 1
         else:
@@ -78,7 +78,7 @@ def capture(transaction: Transaction, access: Access, said: Sequence[Memory]) ->
             new = transaction.update(old, "edit", content=memory.content, deleted_at=None)
             captured.updated.append(new)
     transaction.add(captured.added)
-    withhold_late_echoes(transaction, access, captured.added)
+    captured.withheld = withhold_late_echoes(transaction, access, captured.added)
     return captured
 
 

@@ -98,8 +98,9 @@ class Purged:
         ]
         self._marks: dict[tuple[int, ...], set[tuple[str, Any]]] = defaultdict(set)
         for stone in self._stones:
-            marks = ("name", stone.name), ("time", round(stone.occurred_at, 3))
-            self._marks[look_of(stone)].update(marks, [("thread", stone.thread)])
+            time = round(stone.occurred_at, 3)
+            marks = ("name", stone.name), ("time", time), ("thread", stone.thread)
+            self._marks[look_of(stone)].update(marks, [] if stone.name else [("nameless", time)])
 
     def looks(self, memory: Memory) -> tuple[tuple[int, ...], ...]:
         """What `look_of` would give for its tombstone, left by another process or by this one."""
@@ -107,11 +108,16 @@ class Purged:
             return ()
         return (outline := _outline(memory),), (outline, _seal(memory))
 
+    def resemble(self, memory: Memory) -> bool:
+        return any(self._marks[look] for look in self.looks(memory))
+
     def holds(self, memory: Memory, *, imported: bool = False) -> bool:
         """Whether it is a purged one by its id or its time. An import is never said anew, so
         there a message with no time, or a note, is known by where it comes from."""
-        marks: set[tuple[str, Any]] = {("time", round(memory.occurred_at, 3))}
-        if name := _name(memory):
+        name, time = _name(memory), round(memory.occurred_at, 3)
+        # Under another id it is another message, though many may share a day as their time.
+        marks: set[tuple[str, Any]] = {("nameless" if name and not imported else "time", time)}
+        if name:
             marks.add(("name", name))
         if imported and not (memory.role and memory.occurred_at):
             marks.add(("thread", _thread(memory)))

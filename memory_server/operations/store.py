@@ -46,6 +46,8 @@ class StoreResponse(TypedDict):
     indexed: bool
     skipped: NotRequired[bool]
     reason: NotRequired[str]
+    refused_count: NotRequired[int]  # messages taken for a resend of purged ones
+    withheld: NotRequired[list[str]]  # of `ids`, those hidden for repeating a forgotten memory
 
 
 @operation("POST /store")
@@ -97,11 +99,16 @@ def store(host: Host, caller: Caller, request: StoreRequest) -> StoreResponse:
         session_id=request.session_id,
         indexed=indexed,
     )
+    if captured.refused:
+        response["refused_count"] = captured.refused
+    if captured.withheld:
+        response["withheld"] = [memory.id for memory in captured.withheld]
     if not written:
         had_text = any(message.content.strip() for message in request.messages)
         no_speech = "internal_protocol_noise" if had_text else "empty_messages"
         response["skipped"] = True
-        response["reason"] = "duplicate_memory" if captured.duplicates else no_speech
+        known = "purged_memory" if captured.refused else "duplicate_memory"
+        response["reason"] = known if said else no_speech
     return response
 
 

@@ -101,3 +101,14 @@ def test_an_erased_namespace_holds_against_its_transcript_and_its_export(
     server.cli("import", tmp_path / "old.jsonl", check=False)
     server.store(*CHAT, namespace=namespace, session_id="s")
     assert server.contents(namespace=namespace) == TEXTS[4:]
+
+
+def test_after_a_restart_a_look_alike_is_refused_aloud_and_taken_under_a_new_id(new_server):
+    server, day = new_server().start(), {"timestamp": "2024-03-01T00:00:00Z"}
+    server.store(user(SECRET, id="locker", **day))
+    purge(server, "default", "locker")
+    server.restart()
+    new = user("My locker code is 9902", id="locker", **day)
+    assert server.store(new)["reason"] == "purged_memory"
+    assert server.store(new, user("I swim on Mondays", id="swim"))["refused_count"] == 1
+    assert server.store(new | {"id": "new-locker"})["stored"]
