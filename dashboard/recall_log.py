@@ -1,6 +1,5 @@
 """The latest recalls of each namespace. They stay in memory, and name memories by row."""
 
-import math
 import threading
 import time
 from collections import deque
@@ -10,17 +9,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
-from sqlalchemy import func, select
-
-from memory_server.ledger import Database
-from memory_server.ledger.tables.access import audit_log
 from memory_server.recall.found import Served
 
 if TYPE_CHECKING:
     from memory_server.host import Host
 
 PER_NAMESPACE, NAMESPACES, PROMPT_CHARS, MEMORIES = 100, 200, 1000, 30
-_CLOCK_SKEW_SECONDS = 5
 
 on_trial: ContextVar[bool] = ContextVar("on_trial", default=False)
 """Set while a page runs, so that trying a prompt does not pass for an agent's recall."""
@@ -42,7 +36,6 @@ class RecallLog:
     def __init__(self) -> None:
         self._entries: dict[tuple[str, str], deque[Entry]] = {}  # the least recent first
         self._lock = threading.Lock()
-        self._audit_read = 0
 
     def add(self, served: Served) -> None:
         if on_trial.get() or not served.audiences or not served.query:
@@ -70,19 +63,9 @@ class RecallLog:
         with self._lock:
             return list(self._entries.get((tenant, namespace), ()))
 
-    def drop(self, tenant: str, namespace: str, before: float = math.inf) -> None:
+    def drop(self, tenant: str, namespace: str) -> None:
         with self._lock:
-            entries = self._entries.get((tenant, namespace))
-            while entries and entries[-1].at < before:
-                entries.pop()
-
-    def follow_purges(self, database: Database) -> None:
-        """Drop what came before a purge that another server of the database took."""
-        newest = database.read(select(func.max(audit_log.c.id)))[0][0] or 0
-        purges = select(*audit_log.c["tenant", "namespace", "created_at"]).filter_by(action="purge")
-        for tenant, namespace, at in database.read(purges.where(audit_log.c.id > self._audit_read)):
-            self.drop(tenant, namespace, before=at + _CLOCK_SKEW_SECONDS)
-        self._audit_read = newest
+            self._entries.pop((tenant, namespace), None)
 
 
 _logs: "WeakKeyDictionary[Host, RecallLog]" = WeakKeyDictionary()

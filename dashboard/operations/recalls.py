@@ -27,10 +27,7 @@ def recent_recalls(host: Host, caller: Caller, request: RecallsRequest) -> Json:
     """What this server lately recalled in a namespace, and how long that took."""
     access = request.access(host, caller)
     readable = {audience.id for audience in access.audiences()}
-    log = log_of(host)
-    if host.database.shared:
-        log.follow_purges(host.database)
-    logged = log.of(access.tenant, access.namespace) if readable else []
+    logged = log_of(host).of(access.tenant, access.namespace) if readable else []
     entries = [entry for entry in logged if _may_see(access, entry, readable)]
     shown = entries[request.offset :][: request.limit]
     live = host.ledger.by_rows({row for entry in shown for row, _, _ in entry.given})

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sqlalchemy import delete, exists, func, select
 
-from memory_server.access import Access
+from memory_server.access import Access, Caller
 from memory_server.host import Host
 from memory_server.ledger.tables.access import audit_log
 from memory_server.ledger.tables.memories import audiences, changes, memories
@@ -76,7 +76,11 @@ class PurgeFollower(Poller):
             _mark_those_of_other_servers(host)
             markers = list(host.settings.data_dir.glob("purging-*"))
             if ids := [int(marker.name.removeprefix("purging-")) for marker in markers]:
-                host.stores.erase(host.ledger.audiences_where(audiences.c.id.in_(ids)))
+                places = host.ledger.audiences_where(audiences.c.id.in_(ids))
+                for tenant, namespace in {(place.tenant, place.namespace) for place in places}:
+                    access = host.access(Caller("owner", tenant), namespace)
+                    host.plugins.hook.memdock_erase(host=host, access=access)
+                host.stores.erase(places)
                 host.index.erase_forgotten()
                 for marker in markers:
                     marker.unlink()

@@ -53,6 +53,7 @@ def take_in(
                 for path, reading in readings.items():
                     batch.take(path, changed[path], reading)
                 batch.save()
+                shared.withhold_repeats(transaction, batch.deleted)
     return len(edited)
 
 
@@ -90,6 +91,7 @@ class _Batch:
         known = [*tracking.among("path", readings), *tracking.among("id", ids)]
         self.files = {each.id: each for each in known}
         self.dropped: list[str] = []
+        self.deleted: list[Memory] = []
         self.new: dict[str, Memory] = {}
         same_id = select(memories.c.id, memories.c.row).where(memories.c.id.in_(ids))
         self.rows = {row.id: row.row for row in transaction.connection.execute(same_id)}
@@ -220,6 +222,7 @@ class _Batch:
     def _delete(self, file: Tracked, memory: Memory | None) -> None:
         if memory and memory.deleted_at is None:
             self.memories[memory.row] = self.transaction.delete(memory)
+            self.deleted.append(memory)
             self.edited.add(file.id)
 
     def _propose(self, note: Note) -> Tracked:

@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 from memory_server.host import Host
 from memory_server.ledger import Ledger
 from memory_server.ledger.transaction import content_hash
+from memory_server.search import SearchIndex
 from plugin_bridge.mirror.folder import Folder, is_watched
 from plugin_bridge.mirror.from_files import take_in
 from plugin_bridge.mirror.repository import Repository
@@ -21,12 +22,14 @@ log = logging.getLogger(__name__)
 
 
 class Mirror:
-    def __init__(self, ledger: Ledger, settings: MirrorSettings) -> None:
+    def __init__(
+        self, ledger: Ledger, settings: MirrorSettings, index: SearchIndex | None = None
+    ) -> None:
         assert settings.dir
         self.settings = settings
         self.folder = Folder(settings.dir)
         self.repository = Repository(self.folder, settings)
-        self.shared = SharedSet(ledger, settings)
+        self.shared = SharedSet(ledger, settings, index)
         machine = socket.gethostname() if ledger.database.shared else None
         name = repr((settings.tenant, settings.namespace, settings.fleet, machine))
         self.tracking = Tracking(ledger.database, content_hash(name))
@@ -100,11 +103,11 @@ _MIRRORS: WeakKeyDictionary[Host, Mirror] = WeakKeyDictionary()
 
 def mirror_of(host: Host) -> Mirror | None:
     if host not in _MIRRORS and (settings := host.settings.section(MirrorSettings)).dir:
-        _MIRRORS.setdefault(host, Mirror(host.ledger, settings))
+        _MIRRORS.setdefault(host, Mirror(host.ledger, settings, host.index))
     return _MIRRORS.get(host)
 
 
 def erase(host: Host) -> None:
-    if mirror := mirror_of(host):
+    if mirror := _MIRRORS.get(host):  # a worker keeps none
         mirror.erase()
     erase_purged(host.database)

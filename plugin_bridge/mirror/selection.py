@@ -6,11 +6,14 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, and_, func, or_, select
 
-from memory_server.ledger import Ledger
+from memory_server.access import Access, Caller
+from memory_server.forgetting.echoes import withhold_echoes
+from memory_server.ledger import Ledger, Transaction
 from memory_server.ledger.rows import LIVE, chunks, select_memories
 from memory_server.ledger.tables.memories import changes, derivations, memories, revisions
 from memory_server.ledger.tables.mirror import mirror_files
 from memory_server.records import Memory
+from memory_server.search import SearchIndex
 from plugin_bridge.mirror.settings import MirrorSettings
 
 FROM_FILE, FROM_NOTE, FROM_AUTO_MEMORY = "mirror", "external-markdown", "auto-memory"
@@ -28,6 +31,7 @@ class Cursor:
 class SharedSet:
     ledger: Ledger
     settings: MirrorSettings
+    index: SearchIndex | None = None
 
     def blank_memory(self) -> Memory:
         """An empty memory where those from files go."""
@@ -35,6 +39,13 @@ class SharedSet:
         return Memory(
             content="", tenant=given.tenant, namespace=given.namespace, fleet_id=given.fleet
         )
+
+    def withhold_repeats(self, transaction: Transaction, deleted: Collection[Memory]) -> None:
+        """As after any other delete, where there is an index to find them with."""
+        if self.index and deleted:
+            owner = Caller("owner", self.settings.tenant)
+            access = Access.resolve(self.ledger, owner, self.settings.namespace)
+            withhold_echoes(self.index, transaction, access, deleted)
 
     def among(self, rows: Collection[int]) -> dict[int, Memory]:
         """Those that may be in the folder, deleted or not."""

@@ -62,7 +62,19 @@ def test_a_purge_empties_the_other_servers_log_of_recalls(pair, namespace):
         other.retrieve("My locker is 88", namespace=namespace)
         assert prompts() == ["My locker is 88"]
         one.call("POST", "/purge", json={"namespace": namespace, **purged})
-        assert prompts() == []
+        eventually(lambda: prompts() == [])
+
+
+def test_a_purge_reaches_the_mirror_of_another_server(new_server, tmp_path):
+    one = new_server().start()
+    folder = tmp_path / "mirror"
+    new_server(MEMORY_DATABASE_URL=one.database_url, MEMORY_MIRROR_DIR=str(folder)).start()
+    write = {"arguments": {"content": "Xylophone lessons at noon"}}
+    for purged in ({}, {"everything": True}):
+        written = one.call("POST", "/tools/write", json=write)["id"]
+        eventually(lambda: list(folder.glob("xylophone*")))
+        one.call("POST", "/purge", json={"namespace": "default"} | (purged or {"ids": [written]}))
+        eventually(lambda: not list(folder.glob("xylophone*")))
 
 
 def test_lowered_trust_and_a_revoked_key_hold_on_the_other_server_at_once(pair, namespace):

@@ -185,3 +185,12 @@ def test_only_those_who_may_write_there_may_sync(ada, server):
     assert Tenant(ada.server).refused("sync") == "FORBIDDEN"
     assert Client(ada.server, namespace=uuid.uuid4().hex).refused("sync") == "FORBIDDEN"
     assert "MEMORY_MIRROR_DIR" in Client(server).attempt("sync").text
+
+
+def test_a_delete_by_file_hides_the_replies_that_repeat_it(ada):
+    memory = ada.write("The gate code is 58213")
+    reply = {"role": "assistant", "content": "The gate code is 58213. Parking is behind it."}
+    ada.server.store(reply, session_id="gate")
+    ada.edit(memory, "status: active", "status: deleted")
+    eventually(lambda: "Parking is behind it." in ada.server.contents())
+    assert "58213" not in str(ada.server.contents())
