@@ -6,12 +6,14 @@ from typing import Any
 from sqlalchemy import delete, func, select, update
 
 from memory_server.errors import NotFound
+from memory_server.forgetting.stand_ins import other_versions
 from memory_server.ledger import Database, Transaction
 from memory_server.ledger.rows import LIVE, chunks, select_memories
 from memory_server.ledger.tables import whole_schema
 from memory_server.ledger.tables.imports import import_receipts as receipts
 from memory_server.ledger.tables.imports import import_runs
 from memory_server.ledger.tables.memories import memories, revisions
+from memory_server.records import Memory
 from plugin_bridge.importers.run import REASON, request
 
 _BATCH = 100
@@ -39,8 +41,8 @@ def undo(database: Database, run_id: str, *, dry_run: bool = False) -> tuple[int
     while batch := database.read(select(receipts).where(*ours).limit(_BATCH)):
         with database.write() as connection, request(connection, run_id) as transaction:
             rows = [receipt.memory_row for receipt in batch]
-            live = transaction.find(select_memories(memories.c.row.in_(rows), LIVE))
-            for memory in live:
+            live = _standing(transaction, rows)
+            for memory in live.values():
                 transaction.delete(memory, _UNDO)
             for table, columns in (receipt.target for receipt in batch if receipt.target):
                 removed += connection.execute(delete(tables[table]).filter_by(**columns)).rowcount
@@ -53,12 +55,22 @@ def undo(database: Database, run_id: str, *, dry_run: bool = False) -> tuple[int
                 revisions.c.run_id == run_id,
                 revisions.c.reason == "source changed",
             )
-            gone = set(rows) - {None, *(m.row for m in live), *connection.scalars(with_source)}
+            gone = set(rows) - {None, *live, *connection.scalars(with_source)}
             forgotten = mark.where(receipts.c.memory_row.in_(gone))
             connection.execute(forgotten.values(undone=False, run_id=None))
     with database.write() as connection:
         connection.execute(update(import_runs).filter_by(id=run_id).values(state="undone"))
     return removed, reverted
+
+
+def _standing(transaction: Transaction, rows: Sequence[int]) -> dict[int, Memory]:
+    """Each that is live, or else the rest of it that stands in its place."""
+    return {
+        memory.row: version
+        for memory in transaction.find(select_memories(memories.c.row.in_(rows)))
+        for version in (other_versions(transaction, memory) if memory.deleted_at else [memory])
+        if version.deleted_at is None
+    }
 
 
 def _revert(transaction: Transaction, revision_id: int) -> bool:

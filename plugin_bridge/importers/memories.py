@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from memory_server.access.agents import AGENT
+from memory_server.forgetting.stand_ins import other_versions
 from memory_server.forgetting.tombstones import Purged
 from memory_server.knowledge.enrichment import enrich
 from memory_server.ledger.rows import select_memories, to_memory
@@ -126,7 +127,9 @@ def _follow(run: Run, item: Item, digest: str, receipt: Any) -> None:
     with request(run.connection, run.id) as transaction:
         transaction.update(old, REASON, **fields)
         if receipt.undone:
-            transaction.restore(old)
+            versions = [old, *other_versions(transaction, old)]  # of a reply, maybe only its rest
+            if all(version.deleted_at for version in versions):
+                transaction.restore(max(versions, key=lambda m: m.deleted_at or 0))
     _receipt_for(run, item, digest, old.row, run.id if receipt.undone else receipt.run_id)
 
 

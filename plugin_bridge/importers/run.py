@@ -9,6 +9,7 @@ from typing import Any
 
 from sqlalchemy import Connection, delete, insert, select, update
 
+from memory_server.forgetting.stand_ins import Forgetting
 from memory_server.knowledge.upkeep import Upkeep
 from memory_server.ledger import Database, Transaction
 from memory_server.ledger.rows import select_memories, to_memory
@@ -24,7 +25,7 @@ REASON = "import"
 @contextmanager
 def request(connection: Connection, run_id: str) -> Iterator[Transaction]:
     """One batch of the feed. Several share a commit, since a store takes a session at a time."""
-    transaction = Transaction(connection, REASON, run_id, None, [Upkeep()])
+    transaction = Transaction(connection, REASON, run_id, None, [Upkeep(), Forgetting()])
     yield transaction
     transaction.publish()
 

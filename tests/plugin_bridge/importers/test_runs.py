@@ -154,3 +154,16 @@ def test_a_repeated_export_brings_back_no_deleted_document_or_purged_proposal(pl
         transaction.connection.execute(delete(documents))
     assert "0 added" in place.run(export, status=1)  # it names what stood on the purged one
     assert not any(place.ledger.database.read(select(table)) for table in (documents, proposals))
+
+
+def test_undo_takes_the_rest_of_a_hidden_reply_and_a_new_run_brings_only_that_back(place):
+    fact, rest = "My locker code is 4417", "Enjoy the swim today."
+    reply = {"role": "assistant", "content": f"Noted, your locker code is 4417. {rest}"}
+    file = place.write("chat.jsonl", {"role": "user", "content": fact}, reply)
+    imported = place.run(file)
+    place.server.cli("forget", place.memories()[0].id)
+    assert place.texts() == [rest]
+    place.undo(imported)
+    assert place.texts() == []
+    place.run(file)
+    assert place.texts() == [rest]
