@@ -40,6 +40,7 @@ def openclaw(owner: tuple[str, ...], undo: bool, yes: bool, dry_run: bool, **cho
     if dry_run:
         return
     notes = installation.notes()
+    print("Checking it with OpenClaw, which can take a minute.", flush=True)
     smoke_test(OpenClaw())
     print("Checked: the configuration is valid, the plugin loads, and a test turn is recalled.")
     if changed:
