@@ -16,10 +16,18 @@ if TYPE_CHECKING:
 
 @hookimpl
 def memdock_operations() -> "list[Operation]":
-    from dashboard.operations import browsing, graphs, recalls, sign_in, stores, votes_and_marks
+    from dashboard.operations import (
+        browsing,
+        graphs,
+        recalls,
+        repeats,
+        sign_in,
+        stores,
+        votes_and_marks,
+    )
     from memory_server.operation import operations_in
 
-    return operations_in(browsing, graphs, recalls, sign_in, stores, votes_and_marks)
+    return operations_in(browsing, graphs, recalls, repeats, sign_in, stores, votes_and_marks)
 
 
 @hookimpl(trylast=True)  # as its last route takes any path under /ui

@@ -52,6 +52,7 @@ def memories(visit: Visit) -> Json:
 @page("/ui/memory", "memory.html")
 def memory(visit: Visit) -> Json:
     opened: Json = visit.run("open_memory", id=visit.query.get("id"))
+    opened["repeats"] = visit.run("list_repeats", id=visit.query.get("id"))
     return opened | {"statuses": [status for status in STATUSES if status != "deleted"]}
 
 
@@ -78,9 +79,14 @@ def unpin(visit: Visit) -> None:
     _manage(visit, "update", pinned=False)
 
 
-@memory.action("Forgotten. It is out of every answer, and can be restored.")
+@memory.action("Forgotten, with the replies' sentences that repeat it. It can be restored.")
 def forget(visit: Visit) -> None:
     _manage(visit, "delete")
+
+
+@memory.action("Hidden. The other sentences of those replies stay.")
+def hide_repeats(visit: Visit) -> None:
+    visit.run("hide_repeats", id=visit.query.get("id"))
 
 
 @memory.action("Restored.")

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from baselines.bench.data import load
 from dashboard.pages import PAGES
 from memory_server.proposals import Proposal, file_proposal
-from tests.server import eventually, user
+from tests.server import assistant, eventually, user
 
 MARKUP = "</textarea></pre></title>\"'><img src=x onerror=alert(1)><script>alert(2)</script>{{7*7}}"
 
@@ -53,6 +53,30 @@ def test_a_wrong_recall_is_traced_and_corrected(page, say, server, tenant):
     press(page, "Save")
     expect(page.locator("main")).to_contain_text("content was My dentist is Dr Okafor.")
     assert server.found("dentist", headers=tenant.headers)[0] == "My dentist is Dr Lindqvist."
+
+
+def test_replies_that_still_say_a_corrected_fact_are_shown_and_hidden(page, say, server, tenant):
+    reply = "Got it, your dentist is Dr Okafor. Elm Street has good parking."
+    fact, _ = say("My dentist is Dr Okafor, and I park on Elm Street.", assistant(reply))
+    page.goto(f"/ui/memory?id={fact}")
+    expect(page.locator("#repeats")).to_have_count(0)
+    page.get_by_text("Edit", exact=True).click()
+    page.get_by_label("Text").fill(right := "My dentist is Dr Li, and I park on Elm Street.")
+    press(page, "Save")
+    expect(page.locator("#repeats")).to_contain_text(reply)
+    press(page, "Hide it in the replies")
+    notice(page, "Hidden")
+    expect(page.locator("#repeats")).to_have_count(0)
+    assert server.contents(tenant.headers) == [right, "Elm Street has good parking."]
+
+
+def test_forgetting_hides_repeats_and_shows_what_still_says_it(page, say, server, tenant):
+    again = "Yes, my locker code is 4417."
+    fact, *_ = say("My locker code is 4417.", assistant("Noted, 4417."), again)
+    page.goto(f"/ui/memory?id={fact}")
+    press(page, "Forget")
+    expect(page.locator("#repeats .text")).to_have_text([again])
+    assert server.contents(tenant.headers) == [again]
 
 
 def test_a_memory_is_found_by_keyboard_pinned_forgotten_and_restored(page, say, tenant):
