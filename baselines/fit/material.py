@@ -5,6 +5,7 @@ import random
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,11 @@ from memory_server.records import Memory
 CASES = Path(__file__).with_name("cases.json")
 NOTES, MIXED, LOOK_ALIKES = "notes", "mixed", "look-alikes"
 CHANGES, ADDITIONS = "changes", "additions"
+TOLD = "told"
+REPLIES = {
+    False: ("Noted.", "Got it, I will remember that.", "Thanks for telling me. Anything else?"),
+    True: ("好的。", "明白，我记住了。", "收到，还有别的事吗？"),
+}
 OFF_TOPIC, SMALL_TALK = "off-topic", "small talk"
 SYLLABLES = ("ka", "lo", "mi", "ren", "tu", "vas", "zor", "el", "bri", "don")
 DAY, START = 86400, 1_700_000_000
@@ -52,6 +58,7 @@ def collections(datasets: Sequence[Dataset], split: str, folds: int) -> Iterator
             yield Collection(f"notes-{number}-{size}", size % folds, facts, cases + unrelated)
     for number, (statement, question) in enumerate(own["look_alikes"]):
         yield _look_alikes(number, folds, statement, question)
+    yield from _told(own, folds)
     for source in (CHANGES, ADDITIONS):
         yield from _later_statements(own, source, folds)
 
@@ -123,11 +130,34 @@ def _look_alikes(number: int, folds: int, statement: str, question: str) -> Coll
     return Collection(f"alike-{number}", number % folds, memories, cases[::4])
 
 
+def _is_chinese(text: str) -> bool:
+    return bool(re.search("[\u4e00-\u9fff]", text))
+
+
+def _told(own: dict[str, Any], folds: int) -> Iterator[Collection]:
+    """Unrelated statements in one session, in a row or each with a brief reply. Unlike in the data
+    sets, a turn's neighbours say nothing about it."""
+    asked = [(old, question) for old, _, question in own[CHANGES] + own[ADDITIONS]]
+    for chinese, fold, replies in product((False, True), range(folds), (False, True)):
+        notes = [note for note in asked if _is_chinese(note[0]) == chinese][fold::folds]
+        chance = random.Random(f"{fold} {replies}")
+        facts, cases = _notes(chance.sample(notes, len(notes)))
+        turns = []
+        for fact in facts:
+            turns.append(replace(fact, role="user", session_id="told"))
+            if replies:
+                reply = chance.choice(REPLIES[chinese])
+                turns.append(replace(turns[-1], content=reply, role="assistant", external_id=None))
+        form = ("Chinese " if chinese else "") + ("with replies" if replies else "in a row")
+        cases = [replace(case, source=TOLD, category=form) for case in cases]
+        yield Collection(f"told-{form}-{fold}", fold, turns, cases)
+
+
 def _later_statements(own: dict[str, Any], source: str, folds: int) -> Iterator[Collection]:
     """Two statements among unrelated notes, once as facts and once as turns of two sessions."""
     for number, (old, new, question) in enumerate(own[source]):
         for role in (None, "user"):
-            notes = own["notes"][bool(re.search("[\u4e00-\u9fff]", old))]
+            notes = own["notes"][_is_chinese(old)]
             memories = _notes(random.Random(old).sample(notes, 12))[0]
             for note in memories[::2]:
                 note.occurred_at += 200 * DAY

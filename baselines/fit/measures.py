@@ -4,11 +4,19 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from baselines.fit.examples import Example
-from baselines.fit.material import ADDITIONS, CHANGES, LOOK_ALIKES, NOTES, OFF_TOPIC, SMALL_TALK
+from baselines.fit.material import (
+    ADDITIONS,
+    CHANGES,
+    LOOK_ALIKES,
+    NOTES,
+    OFF_TOPIC,
+    SMALL_TALK,
+    TOLD,
+)
 from memory_server.search.model import Model
 from memory_server.search.ranker import judge
 
-CUT_OFFS = {NOTES: 3, CHANGES: 1, ADDITIONS: 1, LOOK_ALIKES: 1}  # the others use 10
+CUT_OFFS = {NOTES: 3, CHANGES: 1, ADDITIONS: 1, TOLD: 1, LOOK_ALIKES: 1}  # the others use 10
 FIRST_PLACE = ("LoCoMo", "BEAM")
 
 
@@ -30,7 +38,7 @@ def measure(
             scores[f"{case.source}: first is evidence"].append(
                 bool(matches) and matches[0].row in example.rows
             )
-        if case.category == "multi-hop":
-            scores[f"{case.source} multi-hop@{k}"].append(recall)
+        if case.category == "multi-hop" or case.source == TOLD:
+            scores[f"{case.source} {case.category}@{k}"].append(recall)
         scores[f"{case.source}: empty"].append(not matches)
     return {name: sum(values) / len(values) for name, values in sorted(scores.items())}

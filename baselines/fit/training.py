@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from baselines.fit.examples import Example
-from baselines.fit.material import ADDITIONS, CHANGES, LOOK_ALIKES, MIXED, NOTES
+from baselines.fit.material import ADDITIONS, CHANGES, LOOK_ALIKES, MIXED, NOTES, TOLD
 from memory_server.search.arrays import Array
 from memory_server.search.model import Model, Network, Rule
 from memory_server.search.reading import Reading
@@ -16,7 +16,7 @@ from memory_server.search.signals import question_signals
 
 MEMBERS, UNITS = 4, 12  # small networks that are fitted apart, then laid side by side
 STEPS, BATCH, RATE, DECAY, DROPOUT = 600, 32, 0.01, 0.01, 0.1
-SAMPLING = {"BEAM": 2.5, MIXED: 0.4, NOTES: 0.4}  # beside 1 for a LoCoMo question
+SAMPLING = {"BEAM": 2.5, MIXED: 0.4, NOTES: 0.4, TOLD: 0.3}  # beside 1 for a LoCoMo question
 WRONG_SILENCE = 6  # keeping back what was wanted costs this many needless contexts
 WRONG_ORDER = {CHANGES: 1, ADDITIONS: 1, NOTES: 1, LOOK_ALIKES: 5}  # beside 0.3 in a data set
 

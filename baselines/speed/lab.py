@@ -1,6 +1,7 @@
 """What a section of the benchmark is handed: text, prepared corpora, servers and the peer."""
 
 import hashlib
+import os
 import random
 import shutil
 from collections.abc import Callable, Iterator
@@ -93,6 +94,11 @@ class Lab:
             yield Path(folder)
 
     def serve(self, corpus: Corpus) -> Server:
+        """Its files and mem0's are read first, so that no side is timed on a cold disk."""
+        for path in self.folder(corpus).parent.rglob("*"):
+            if path.is_file():
+                with path.open("rb") as file, Path(os.devnull).open("wb") as nowhere:
+                    shutil.copyfileobj(file, nowhere)
         return Server(self.folder(corpus))
 
     @contextmanager

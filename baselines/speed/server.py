@@ -53,9 +53,9 @@ class Client:
     def retrieve(self, query: str, **fields: Any) -> Any:
         return self.call("/retrieve", {"query": query, "top_k": TOP_K, "fallback": False} | fields)
 
-    def store(self, messages: Sequence[Message]) -> None:
-        """Send a request for each session, and return once all of it is searchable."""
-        requests = write_requests(messages, MAX_MESSAGES)
+    def store(self, messages: Sequence[Message], size: int = MAX_MESSAGES) -> None:
+        """Send each session, `size` messages a request, and return once all of it is searchable."""
+        requests = write_requests(messages, size)
         for request in requests:
             reply = self.call("/store", request | {"wait": request is requests[-1]})
         if not reply["indexed"]:

@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 KEYWORD_BATCH = 500
 VECTOR_BATCH = 64  # passages
 MOST_FORGOTTEN = 5000  # past this and a share of the ledger, their space is taken back
+GATHER_SECONDS = 0.03  # for more writes to index together, while nobody waits
 POLL_SECONDS = 1  # for changes that another process makes
 LONGEST_RETRY_SECONDS = 30
 
@@ -35,6 +36,7 @@ class Follower:
         self._keywords_behind = False
         self._progress = threading.Condition()
         self._closed = threading.Event()
+        self._awaited = threading.Event()
         self._steps = {"keywords": self._index_keywords, "vectors": self._index_vectors}
         self._wake = {name: threading.Event() for name in self._steps}
         self._threads = [
@@ -74,6 +76,7 @@ class Follower:
     def _wait(self, seq: int, reached: Callable[[], bool], timeout: float | None) -> bool:
         if reached():
             return True
+        self._awaited.set()
         if seq != self._ledger.announced or not self._catalog.cursor:
             self._wake["keywords"].set()  # another process wrote it, or the files were emptied
         with self._progress:
@@ -116,6 +119,9 @@ class Follower:
                 self._wake[name].wait(POLL_SECONDS)
 
     def _index_keywords(self) -> bool:
+        if not self._keywords_behind:
+            self._awaited.wait(GATHER_SECONDS)
+            self._awaited.clear()
         with self._catalog.disk() as disk:
             after = self._keywords_to = disk.state.cursor
         if not after:

@@ -123,7 +123,11 @@ def _speaker_signals(question: Question, keywords: Keywords, evidence: Evidence)
         named = named | first
     # An assistant with a name of its own is a party to the talk, unless the user asks of himself.
     unnamed = (speaker == 0) | (question.intents["about_self"] and not question.speakers)
+    beside = evidence.around[[BEFORE, AFTER]]
+    voices = (evidence.turns["speaker"] ^ evidence.turns["role"]).take(beside)
+    alone = ((voices == speaker ^ role) | (beside == 0)).all(axis=0) & beside.any(axis=0)
     return {
+        "monologue": alone,
         "named_speaker": named,
         "first_named_speaker": first,
         "other_speaker": ~named & bool(question.speakers),

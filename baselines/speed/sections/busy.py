@@ -1,4 +1,4 @@
-"""`/retrieve` while another client imports into the same namespace."""
+"""`/retrieve` while an import goes into the same namespace, over HTTP and by the command."""
 
 import time
 from collections.abc import Iterator
@@ -8,9 +8,11 @@ from itertools import cycle
 
 from baselines.speed.figures import WARM_UP, Figure, milliseconds, p50, p95
 from baselines.speed.lab import Lab
+from baselines.speed.sections.importing import start_import
 from baselines.speed.server import Client, Server
+from memory_server.errors import Unavailable
 
-SIZE, IMPORTED = 100_000, 3000
+SIZE, OVER_HTTP, BY_COMMAND = 100_000, 3000, 30_000
 PAUSE_SECONDS = 0.02  # back to back, quick replies would outnumber slow ones
 
 
@@ -20,29 +22,37 @@ def prepare(lab: Lab) -> None:
 
 def measure(lab: Lab) -> Iterator[Figure]:
     corpus, questions = lab.corpus(SIZE), cycle(lab.all_questions)
-    messages = lab.messages(lab.scaled(IMPORTED), seed=1)
-    with lab.scratch(corpus) as folder, Server(folder) as server, ThreadPoolExecutor(1) as pool:
+    sent, imported = lab.messages(lab.scaled(OVER_HTTP), 1), lab.messages(lab.scaled(BY_COMMAND), 2)
+    with (
+        lab.scratch(corpus) as folder,
+        lab.scratch() as source,
+        Server(folder) as server,
+        closing((sender := Client(server.url)).connection),
+        ThreadPoolExecutor(1) as pool,
+    ):
 
         def ask() -> float:
             time.sleep(PAUSE_SECONDS)
             return milliseconds(server.client.retrieve, next(questions))
 
+        def run_command() -> None:
+            if start_import(server, source, imported).wait():
+                raise Unavailable("The import failed")
+
         idle = [ask() for _ in range(lab.scaled(200))][WARM_UP:]
-        importer = Client(server.url)
-        with closing(importer.connection):
-            importing, busy = pool.submit(importer.store, messages), [ask()]
+        for how, load in {
+            f"{len(sent):,} over HTTP": lambda: sender.store(sent),
+            f"{len(imported):,} by the command": run_command,
+        }.items():
+            importing, busy = pool.submit(load), [ask()]
             while not importing.done():
                 busy.append(ask())
             importing.result()
-    yield Figure(
-        f"/retrieve p95 while importing {len(messages):,} into {corpus}, against idle",
-        p95(busy) / p95(idle),
-        "x as long",
-        f"{p95(busy):.1f} ms against {p95(idle):.1f} ms; p50 {p50(busy):.1f} ms, "
-        f"slowest {max(busy):.0f} ms, of {len(busy)}",
-        "at most",
-        4,
-        2,
-        corpus.generated_vectors,
-        {"idle": idle, "busy": busy},
-    )
+            name = f"/retrieve p95 at {corpus} while importing {how}, against idle"
+            detail = (
+                f"{p95(busy):.1f} ms against {p95(idle):.1f} ms; p50 {p50(busy):.1f} ms, "
+                f"slowest {max(busy):.0f} ms, of {len(busy)}"
+            )
+            ratio, samples = p95(busy) / p95(idle), {"idle": idle, "busy": busy}
+            generated = corpus.generated_vectors
+            yield Figure(name, ratio, "x as long", detail, "at most", 4, 2, generated, samples)

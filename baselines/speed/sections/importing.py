@@ -3,12 +3,14 @@
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 import orjson
 import psutil
 
+from baselines.bench.data import Message
 from baselines.speed.figures import Figure
 from baselines.speed.lab import Lab
 from baselines.speed.server import PATIENCE_SECONDS, Server
@@ -18,16 +20,21 @@ SIZE = 100_000
 LAST = "The harpsichord tuner is called Zdenka."
 
 
+def start_import(server: Server, source: Path, messages: Sequence[Message]) -> psutil.Popen:
+    """Of these messages and then `LAST`."""
+    with (source / "chats.jsonl").open("wb") as file:
+        for message in messages:
+            file.write(orjson.dumps(message.wire() | {"session_id": message.session}) + b"\n")
+        file.write(orjson.dumps({"content": LAST}))
+    command = [sys.executable, "-m", "memory_server", "import", str(source)]
+    return psutil.Popen(command, env=server.env, cwd=server.data_dir, stdout=subprocess.DEVNULL)
+
+
 def measure(lab: Lab) -> Iterator[Figure]:
     count = lab.scaled(SIZE)
     with lab.scratch() as source, lab.scratch() as data, Server(data) as server:
-        with (source / "chats.jsonl").open("wb") as file:
-            for message in lab.messages(count - 1):
-                file.write(orjson.dumps(message.wire() | {"session_id": message.session}) + b"\n")
-            file.write(orjson.dumps({"content": LAST}))
-        command = [sys.executable, "-m", "memory_server", "import", str(source)]
+        process = start_import(server, source, lab.messages(count - 1))
         started, peak = time.perf_counter(), 0
-        process = psutil.Popen(command, env=server.env, cwd=data, stdout=subprocess.DEVNULL)
         while process.poll() is None:
             with suppress(psutil.NoSuchProcess):
                 peak = max(peak, process.memory_info().rss)
