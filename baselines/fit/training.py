@@ -18,7 +18,7 @@ MEMBERS, UNITS = 4, 12  # small networks that are fitted apart, then laid side b
 STEPS, BATCH, RATE, DECAY, DROPOUT = 600, 32, 0.01, 0.01, 0.1
 SAMPLING = {"BEAM": 2.5, MIXED: 0.4, NOTES: 0.4, TOLD: 0.3}  # beside 1 for a LoCoMo question
 WRONG_SILENCE = 6  # keeping back what was wanted costs this many needless contexts
-WRONG_ORDER = {CHANGES: 1, ADDITIONS: 1, NOTES: 1, LOOK_ALIKES: 5}  # beside 0.3 in a data set
+WRONG_ORDER = {CHANGES: 1, ADDITIONS: 1, NOTES: 1, TOLD: 1, LOOK_ALIKES: 5}  # else 0.3
 
 
 def fit(examples: Sequence[Example], mode: str, left_out: str | None = None) -> Model:

@@ -12,7 +12,7 @@ from sqlalchemy.exc import ArgumentError, OperationalError
 
 from memory_server.errors import SetupError, Unavailable
 
-_SQLITE_OUTAGES = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_BUSY", "SQLITE_CANTOPEN")
+SQLITE_OUTAGES = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_BUSY", "SQLITE_CANTOPEN")
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def _as_outage(context: ExceptionContext) -> Exception | None:
         return SetupError(f"The ledger is damaged ({error}); restore a backup into a new folder")
     if context.is_pre_ping or not isinstance(context.sqlalchemy_exception, OperationalError):
         return None
-    if isinstance(error, sqlite3.Error) and not error.sqlite_errorname.startswith(_SQLITE_OUTAGES):
+    if isinstance(error, sqlite3.Error) and not error.sqlite_errorname.startswith(SQLITE_OUTAGES):
         return None
     return Unavailable(f"The database cannot be used now: {str(error).splitlines()[0]}")
 

@@ -123,7 +123,9 @@ class Transaction:
             memory.content_hash = content_hash(memory.content)
             memory.created_at = memory.created_at or self.now
             memory.updated_at = memory.updated_at or memory.created_at
-            memory.occurred_at = memory.occurred_at or memory.created_at
+            if not memory.occurred_at:  # said here and now, so "tomorrow" is on this clock
+                memory.occurred_at = memory.created_at
+                memory.utc_offset = time.localtime(memory.created_at).tm_gmtoff
             session = (memory.audience_id, memory.session_id)
             if session not in positions:
                 last = _LAST_POSITION[memory.session_id is not None]

@@ -137,8 +137,8 @@ def _with_surroundings(
     speakers = messages["speaker"].take(chosen)
     for speaker in question.speakers:
         score += 0.5 * ((speakers == speaker) | (speakers == 0))
-    if question.periods:
-        score += 0.6 * said_in(question.periods, messages["day"].take(chosen))
+    if question.said_within:
+        score += 0.6 * said_in(question.said_within, messages["day"].take(chosen))
     score += 9 * (messages["wording"].take(chosen) == question.wording)
     passing = eligible.take(chosen)
     return np.asarray(chosen[passing][top(score[passing], count)])

@@ -16,7 +16,8 @@ DIGITS = {sign: n for n, sign in enumerate("零一二三四五六七八九")} | 
 DAYS = {"today": 0, "tonight": 0, "this morning": 0, "this afternoon": 0, "this evening": 0}
 DAYS |= {"day before yesterday": -2, "yesterday": -1, "last night": -1}
 DAYS |= {"day after tomorrow": 2, "tomorrow": 1}
-DAYS |= {"今天": 0, "今晚": 0, "昨天": -1, "昨晚": -1, "前天": -2, "明天": 1, "后天": 2}
+DAYS |= {"今天": 0, "今晚": 0, "昨天": -1, "昨晚": -1, "明天": 1, "明晚": 1}
+DAYS |= {"大前天": -3, "前天": -2, "大后天": 3, "后天": 2}
 STEPS = {"last": -1, "past": -1, "previous": -1, "this": 0, "next": 1, "coming": 1}
 STEPS |= {"上上": -2, "上": -1, "去": -1, "前": -2, "这": 0, "本": 0, "今": 0, "下": 1, "明": 1}
 UNITS = {"天": "day", "周": "week", "星期": "week", "礼拜": "week", "周末": "weekend"}
@@ -46,6 +47,15 @@ def periods(text: str, today: date) -> list[Period]:
                     with suppress(ValueError, OverflowError):  # such as 30 February
                         found[match.start()] = resolve(today, **match.groupdict())
     return [found[start] for start in sorted(found)]
+
+
+def without_dates(text: str, *, only_relative: bool = False) -> str:
+    """Lower-cased. Relative ones, such as "tomorrow", meant other days when they were said."""
+    text = text.lower()
+    for pattern, resolve in _RULES:
+        if not only_relative or resolve in (_named_day, _relative, _counted, _recent):
+            text = pattern.sub(" ", text)
+    return text
 
 
 def _number(text: str) -> int:
@@ -156,6 +166,7 @@ _SEASON = "|".join(SEASONS)
 _WEEKDAY = rf"(?P<name>{WEEKDAYS.replace(' ', '|')}|mon|tues?|wed|thur?s?|fri)"
 _HAN = r"\d{1,3}|[一二两三四五六七八九十]{1,3}"
 _HAN_DATE = rf"(?P<month>{_HAN}) ?月(?: ?(?P<day>{_HAN}) ?[日号])?"
+_OWN_WORD = "(?!(?<=[以之目提从然最])[前后])"  # 以前天天 holds no 前天
 _HINT = re.compile(
     rf"\d|day|week|month|year|night|morrow|last|next|this|[天晚周期拜月年]|{_FULL_MONTH}"
 )
@@ -187,12 +198,12 @@ _RULES: list[tuple[re.Pattern[str], Callable[..., Period]]] = [
             rf"(?P<count>{_HAN}|几)个?(?P<unit>天|周|星期|礼拜|月|年)[之以]?(?:(?P<ago>前)|后)",
             _counted,
         ),
-        (rf"(?P<name>{'|'.join(name for name in DAYS if not name.isascii())})", _named_day),
+        (rf"{_OWN_WORD}(?P<name>{'|'.join(n for n in DAYS if not n.isascii())})", _named_day),
         (
-            r"(?P<step>上上|[上这本下])?个?(?:周|星期|礼拜)(?P<name>[一二三四五六日天])",
+            r"(?<![每个一两])(?P<step>上上|[上这本下])?个?(?:周|星期|礼拜)(?P<name>[一二三四五六日天])(?!次)",
             _day_of_week,
         ),
         (r"(?P<step>上上|[上这本下])个?(?P<unit>周末|周|星期|礼拜|月)", _relative),
-        (r"(?P<step>[去前今明])(?P<unit>年)", _relative),
+        (rf"{_OWN_WORD}(?P<step>[去前今明])(?P<unit>年)", _relative),
     )
 ]

@@ -16,6 +16,8 @@ from pathlib import Path
 import numpy as np
 import orjson
 
+from memory_server.errors import Unavailable
+from memory_server.ledger.engines import SQLITE_OUTAGES
 from memory_server.records import Change
 from memory_server.search.entries import Entry
 from memory_server.search.shard import Shard
@@ -85,6 +87,8 @@ class Disk:
             self.vectors = VectorFile(path, state.embedder, state.cell, state.cells)
         except (sqlite3.DatabaseError, ValueError, TypeError, EOFError) as error:
             self._db.close()
+            if getattr(error, "sqlite_errorname", "").startswith(SQLITE_OUTAGES):
+                raise Unavailable(f"The search index cannot be opened now: {error}") from error
             raise Damaged(type(error).__name__) from error
         self._sweep()
 

@@ -78,13 +78,13 @@ def describe(memory: Memory) -> Entry:
 
 
 def _session(memory: Memory) -> int:
-    """A hash; 0 for a fact, which stands alone. Where the caller named no session, the messages of
-    one request have a negative one."""
+    """A hash; 0 for a fact, which stands alone. Where the caller named no session, an agent's
+    messages of one hour have a negative one."""
     if not memory.role:
         return 0
     if memory.session_id:
         return digest(memory.session_id, 63)
-    return -digest(f"{memory.agent_id} {memory.created_at}", 63)
+    return -digest(f"{memory.agent_id} {memory.occurred_at // 3600}", 63)
 
 
 def wording(words: Sequence[str]) -> int:

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
@@ -34,6 +35,7 @@ class Follower:
         self._keywords_to = 0  # the last change that a search can see
         self._vectors_to = 0
         self._keywords_behind = False
+        self._embedding_since: float | None = None
         self._progress = threading.Condition()
         self._closed = threading.Event()
         self._awaited = threading.Event()
@@ -59,6 +61,11 @@ class Follower:
         for thread in self._threads:
             if thread.is_alive():
                 thread.join(5)
+
+    def embedding_for(self) -> float:
+        """For how many seconds some memory has always been waiting for its vectors."""
+        since = self._embedding_since
+        return 0 if since is None else time.monotonic() - since
 
     def has_keywords(self, seq: int) -> bool:
         return min(self._keywords_to, self._catalog.cursor) >= seq
@@ -116,7 +123,8 @@ class Follower:
                 busy, pause = True, min(max(pause * 2, 0.1), LONGEST_RETRY_SECONDS)
             self._announce()
             if not busy:
-                self._wake[name].wait(POLL_SECONDS)
+                importing = self._ledger.database.bulk_write.under_way()
+                self._wake[name].wait(GATHER_SECONDS if importing else POLL_SECONDS)
 
     def _index_keywords(self) -> bool:
         if not self._keywords_behind:
@@ -153,7 +161,9 @@ class Follower:
             return True
         self._reach(waiting[0][1] - 1 if waiting else cursor)
         if not waiting:
+            self._embedding_since = None
             return False
+        self._embedding_since = self._embedding_since or time.monotonic()
 
         live = self._ledger.by_rows([row for row, _ in waiting])
         memories = [live[row] for row, _ in waiting if row in live]
@@ -161,6 +171,7 @@ class Follower:
 
         def on_searchable(count: int) -> None:
             if count == len(waiting) < VECTOR_BATCH:
+                self._embedding_since = None
                 self._reach(cursor)
 
         # What was edited or deleted meanwhile leaves the queue once the keywords get there.

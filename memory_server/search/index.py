@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from memory_server.ledger import Ledger
 
 CATCH_UP_SECONDS = 1  # the longest that a search waits for the keywords of earlier writes
-LONG_QUEUE = 1000  # memories without vectors; they take seconds
+LONG_QUEUE_SECONDS = 1  # of embedding without a break
 ERASE_WAIT_SECONDS = 600
 
 
@@ -48,7 +48,7 @@ class SearchIndex:
     def wait(self, seq: int, timeout: float | None, *, patient: bool = True) -> bool:
         """Whether changes up to `seq` can be found: by vectors too, if the embedder is ready.
         Only the patient wait for vectors behind a long queue."""
-        if not patient and sum(self._catalog.waiting.values()) > LONG_QUEUE:
+        if not patient and self._follower.embedding_for() > LONG_QUEUE_SECONDS:
             return self._follower.wait_for_keywords(seq, timeout) and self._follower.wait(seq, 0)
         return self._follower.wait(seq, timeout)
 

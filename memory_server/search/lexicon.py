@@ -69,8 +69,8 @@ CHANGES_OF_STATE = {
     "work": "job join hire",
     "job": "work hire promote",
     "use": "switch",
-    "用": "换",
-    "住": "搬",
+    "用": "换成 换了",
+    "住": "搬 搬到 搬去 搬家",
     "工作": "入职 跳槽 上班",
 }
 # "Who am I?" has only stop words, and looks for these.
@@ -100,9 +100,11 @@ postponed renamed quit stopped sold new instead actually correction joined raise
 # Beside `CHANGE_WORDS`, in any form: they tell that something has ended or taken another's place.
 CHANGE_VERBS = _words("""
 move relocate switch change swap replace upgrade downgrade update migrate transfer rename renew
-reschedule postpone delay extend promote raise increase reduce lower cut drop bump cancel end finish
-quit stop sell leave left retire graduate divorce become join start officially finally
-调整 升级 升到 交接 接手 涨 降 迁 转到 调到 取消 退 毕业 离职 卖 停 终于 已经 提前 延
+reschedule postpone push delay extend promote raise increase reduce lower cut drop bump
+cancel end finish quit stop sell leave left retire graduate divorce become join start officially
+finally
+调整 跳槽 入职 搬到 搬去 搬家 换成 换了 升级 升到
+交接 接手 涨 降 迁 转到 调到 取消 退 毕业 离职 卖 停 终于 已经 提前 延
 我搬 我换 我改 我跳 我辞 我戒
 """)
 # They tell of a wish or of one occasion, which changes no standing fact.

@@ -4,6 +4,8 @@ import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,10 +14,11 @@ from memory_server.errors import MemdockError
 from memory_server.query import Query
 from memory_server.search import lexicon
 from memory_server.search.arrays import Array
-from memory_server.search.dates import Period, periods
+from memory_server.search.dates import Period, periods, without_dates
 from memory_server.search.entries import wording
 from memory_server.search.shard import Shard
 from memory_server.search.terms import IS_UNSPACED, split_words, word_pieces, word_term
+from memory_server.search.traits import NAME
 from memory_server.search.vectors import Packed, embed_passages
 
 READ_CHARS, EMBEDDED_CHARS = 8000, 600  # of a longer prompt, its start and its end
@@ -44,10 +47,14 @@ POINTS_BACK = re.compile(
     r"^(and|also|what about|how about)\b|\b(he|she|him|her|his|it|its|they|them|their|that|those"
     r"|there)\b|[他她它那]|呢\W*$|^还有"
 )
+EMPTY_IT = re.compile(r"\b(time|day) is it\b|\bit (going to )?(rain|snow)")
+COMPLETED = re.compile(r"\b(have|has) \w+ (\w+ed|been|done)\b|happened|[了过]|刚才")
+ANY_EVENT = re.compile(r"\b(happen|plan|schedul|anything)\w*|[做干聊嘛啥事]|安排|计划|发生")
 ASKS = re.compile(
     r"(wh(at|ich|en|ere|o|y)|did)\b(?! (s )?(is )?(up|going on)$)|how (was|did|much)\b"
     r"|(problem|night|day|today|tomorrow|talk|luck)$"
 )
+COMMON_NOUN = re.compile(r"\b(?:an?|the|my|our|this) ([a-z]+)")
 ASKS_WHO = re.compile(r"[Ww]h(o|ere)(['’]s| is| was) [A-Z][a-z]")  # "Who is Will?"
 ASKS_OWN_NAME = re.compile(r"^who am i\W*$|\bwho i am\W*$|我是谁")
 _FRAMING = frozenset(map(word_term, lexicon.FRAMING))
@@ -60,14 +67,24 @@ _UNSPACED_SMALL_TALK = re.compile(
 )
 
 
+class _Days(NamedTuple):
+    periods: list[Period]
+    said_within: list[Period]
+    only_dates: bool
+
+
 @dataclass(slots=True)
 class Question:
     query: Query
     terms: Array
     emphasis: Array  # for each term
     optional: Array  # for each term: whether it is a guess, which counts only where it is found
+    borrowed: set[int]  # the terms that a follow-up takes from the turns before it
+    ideographs: set[int]  # the terms that are a single sign
     speakers: list[int]  # those that it names, in order
     periods: list[Period]
+    said_within: list[Period]  # those of them in which the answer may have been said
+    only_dates: bool  # it names no topic: "What did I do on Monday?"
     intents: dict[str, bool]
     bare: bool  # a few keywords, not a sentence
     wording: int
@@ -81,30 +98,30 @@ def read_question(
     """None for small talk, and for a query that names nothing to look for."""
     text = _ends(query.text, READ_CHARS)
     lowered, words = text.lower().strip(), split_words(text)
-    days = periods(text, query.now.date())[:4]
     intents = {name: bool(pattern.search(lowered)) for name, pattern in INTENTS.items()}
+    days = _days_asked(lowered, query.now.date(), intents)
     known = frozenset().union(*(shard.speakers for shard in shards))
     if _is_small_talk(words, known):
         return None
     implied = lexicon.NAME_WORDS if ASKS_OWN_NAME.search(lowered) else ()
-    emphasis, optional = _weighted_terms([*words, *implied])
+    undated = split_words(without_dates(text, only_relative=True)) if days.periods else words
+    emphasis, optional = _weighted_terms([*undated, *implied])
     if len(text) > EMBEDDED_CHARS:  # what is asked stands at either end, and pasted matter between
         ends = _weighted_terms(split_words(_ends(text, EMBEDDED_CHARS // 2)))[0]
         emphasis = {term: weight * MIDDLE for term, weight in emphasis.items()} | ends
         optional = set(emphasis)
-    earlier = [said for role, said in query.recent if role == "user"][-1:]
-    if earlier and sum(emphasis.values()) <= FOLLOW_UP_TERMS and POINTS_BACK.search(lowered):
-        earlier += [said for role, said in query.recent[-1:] if role != "user" and len(said) < 120]
-        context = _ends(" ".join(earlier), EMBEDDED_CHARS // 2)
+    own = set(emphasis)
+    if sum(emphasis.values()) <= FOLLOW_UP_TERMS and (context := _referred_to(lowered, query)):
         for term, weight in _weighted_terms(split_words(context))[0].items():
             emphasis.setdefault(term, weight * EARLIER_TURN)
         text = f"{context} {text}"
-    speakers = [term for term in emphasis if term in known]
+    things = {word_term(word) for word in COMMON_NOUN.findall(text)}  # "a bill", and not Bill
+    speakers = [term for term in emphasis if term in known and term not in things]
     if speakers:
         emphasis |= {term: SPEAKER for term in _name_pieces(words, speakers) if term in emphasis}
     if not emphasis:  # only stop words, as in "The Who": its exact wording can still match
         idle = len(words) < 2 or "?" in text or not lexicon.SECOND_PERSON.isdisjoint(words)
-        if idle and not ASKS_WHO.match(text.strip()):
+        if idle and not days.periods and not ASKS_WHO.match(text.strip()):
             return None
         emphasis = {NO_TERM: 1}
 
@@ -119,14 +136,48 @@ def read_question(
         np.array(list(emphasis), np.int64),
         np.array(list(emphasis.values()), np.float32),
         np.array([term in optional for term in emphasis]),
+        emphasis.keys() - own,
+        {word_term(sign) for sign in IS_UNSPACED.findall(text)},
         speakers,
-        days,
+        *days,
         intents,
         bare,
         wording(split_words(query.text)),
         [wording(split_words(said)) for _, said in query.recent[-4:] if len(said) < READ_CHARS],
         embedded,
     )
+
+
+def _days_asked(lowered: str, today: date, intents: dict[str, bool]) -> _Days:
+    named = periods(lowered, today)[:4]
+    if not named:
+        return _Days([], [], False)
+    looks_back = intents["about_past"] or intents["asks_overview"] or COMPLETED.search(lowered)
+    if looks_back:  # "on Monday" spans the last one and the next
+        named = [
+            one._replace(last=one.first) if one.last - one.first == 7 else one for one in named
+        ]
+    rest = _weighted_terms(split_words(ANY_EVENT.sub(" ", without_dates(lowered))))[0]
+    only_dates = all(weight < IDEOGRAPH for weight in rest.values())
+    # "What time is the standup today?" is not about what was said today.
+    said = [one for one in named if one.last < today.toordinal() or looks_back or only_dates]
+    return _Days(named, said, only_dates)
+
+
+def _referred_to(lowered: str, query: Query) -> str:
+    """The last question and its brief answer, if this query points back to them. Where that was
+    a follow-up too, the question that began the chain."""
+    if not (query.recent and POINTS_BACK.search(EMPTY_IT.sub("", lowered))):
+        return ""
+    turns: list[str] = []
+    for at, (role, said) in reversed(list(enumerate(query.recent))):
+        words = split_words(said[:READ_CHARS])
+        if role == "user" and not _is_small_talk(words, ()):
+            turns = [said, *(text for _, text in query.recent[at + 1 : at + 2] if len(text) < 120)]
+            brief = sum(_weighted_terms(words)[0].values()) <= FOLLOW_UP_TERMS
+            if not (brief and POINTS_BACK.search(said.lower()) and not NAME.search(said)):
+                break
+    return _ends(" ".join(turns), EMBEDDED_CHARS // 2)
 
 
 def _ends(text: str, length: int) -> str:

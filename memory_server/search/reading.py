@@ -46,7 +46,8 @@ class Reading:
     def plainly_on_topic(self) -> bool:
         question = self.question
         recalls = question.intents["about_self"] or question.intents["about_past"]
-        timely = question.periods and recalls and self.signals["outside_period"].min() < 0.3
+        when = np.maximum(self.signals["said_in_period"], self.signals["speaks_of_period"])
+        timely = ((question.said_within and recalls) or question.only_dates) and when.max() > 0.7
         return bool(question.speakers or timely or self.topic["best_cover"] >= FULL_COVER)
 
 

@@ -1,5 +1,6 @@
 """Moves a statement ahead of an older one that it seems to replace. Both stay."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -16,10 +17,16 @@ from memory_server.search.vectors import cosines
 CONTESTED = 5  # results among which a newer statement can overtake
 SHORT, LONG = 2.1, 2.8  # by the trait `size`: about 70 and 150 bytes
 SAME_FRAME = 0.33  # the share of terms in common
+STILL_HOLDS = re.compile(  # it has a word of the past, and asks of the present
+    r"^(?!.*\b(used to|before|previous|original|old|former))"
+    r"(what was (the|my|our) |.*\bdid (i|we) (say|tell)|.*\b(is|are|do|does)\b)",
+    re.IGNORECASE,
+)
 _CHANGES, _OTHER_PEOPLE, _PASSING = (
     frozenset(map(word_term, words))
     for words in (lexicon.CHANGE_VERBS, lexicon.OTHER_PEOPLE, lexicon.PASSING)
 )
+_UNSPACED = frozenset(word_term(word) for word in lexicon.CHANGE_VERBS if not word.isascii())
 
 
 @dataclass(slots=True)
@@ -35,6 +42,7 @@ class Statement:
     negated: float
     number: float
     size: float
+    names: float
 
 
 @dataclass(slots=True)
@@ -64,7 +72,7 @@ def newer_first(reading: Reading, results: list[Result], replaces: Rule) -> list
 
 def rivalries(reading: Reading, results: list[Result]) -> Iterator[Rivalry]:
     question, leading = reading.question, results[:CONTESTED]
-    if len(leading) < 2 or question.periods or question.intents["about_past"] or reading.exact:
+    if len(leading) < 2 or not _asks_of_now(reading):
         return
     statements, alike = _statements(reading, leading), _likeness(reading, leading)
     asked = set(question.terms.tolist())
@@ -77,10 +85,25 @@ def rivalries(reading: Reading, results: list[Result]) -> Iterator[Rivalry]:
                     yield Rivalry(new, old, _is_plain(newer, signals), signals)
 
 
+def _asks_of_now(reading: Reading) -> bool:
+    """Not of a time gone by, and not for one text by its wording."""
+    question = reading.question
+    if reading.exact:
+        worded_alike = reading.evidence["wording"] == question.wording
+        if not reading.signals["only_asks"][worded_alike].all():
+            return False
+    past = question.intents["about_past"] and not STILL_HOLDS.search(question.query.text[:200])
+    return not (past or question.said_within)
+
+
 def _signals(newer: Statement, older: Statement, asked: set[int]) -> dict[str, float]:
     new, old = newer.result, older.result
     added, dropped = new.terms - old.terms - asked, (old.terms & asked) - new.terms
     changed = newer.change > older.change or not _CHANGES.isdisjoint(added)
+    states = {term for state in asked for term in CHANGES_OF_STATE.get(state, ())}
+    moves = new.terms & states & _CHANGES
+    # "I moved to Porto", and not "I moved the sofa to the window"
+    to_somewhere = newer.names > 0 or len(new.terms) <= 2 or bool(moves & _UNSPACED)
     lost, shared = max(older.cover - newer.cover - 0.01, 0), 3 * overlap(new.terms, old.terms)
     return {
         "behind": min(old.merit - new.merit, 8) / 4,
@@ -95,9 +118,7 @@ def _signals(newer: Statement, older: Statement, asked: set[int]) -> dict[str, f
         "same_subject": new.subject == old.subject,
         "leads_with_change": new.subject in _CHANGES,
         "older_tells_of_change": older.change > 0,
-        "changes_asked_state": any(
-            not new.terms.isdisjoint(CHANGES_OF_STATE.get(state, ())) for state in asked
-        ),
+        "changes_asked_state": bool(moves) and to_somewhere,
         "negation_differs": newer.negated != older.negated,
         "both_have_numbers": newer.number * older.number,
         "number_lost": older.number > newer.number,
@@ -111,11 +132,18 @@ def _signals(newer: Statement, older: Statement, asked: set[int]) -> dict[str, f
 
 
 def _is_unrelated(has: dict[str, float], about_self: bool) -> bool:
-    """It lacks a word of the question and names no change, or the older one is of someone
-    else: "Anna lives in Bergen"."""
-    untied = has["cover_lost"] and not (has["tells_of_change"] or has["changes_asked_state"])
-    named = has["drops_subject"] and has["changes_asked_state"] and not about_self
-    return bool(untied or named or has["drops_person"])
+    """The two are of different people, or it lacks a word of the question without cause."""
+    named = has["drops_subject"] and has["changes_asked_state"]  # "Anna lives in Bergen"
+    if (
+        has["drops_person"]
+        or (has["another_person"] and has["cover_lost"])
+        or (named and not about_self)
+    ):
+        return True
+    tied = has["shared_beside_question"] or has["same_subject"] or has["likeness"] >= 1
+    return bool(has["cover_lost"]) and not (
+        has["changes_asked_state"] or (tied and has["tells_of_change"])
+    )
 
 
 def _is_plain(newer: Statement, has: dict[str, float]) -> bool:
@@ -125,7 +153,11 @@ def _is_plain(newer: Statement, has: dict[str, float]) -> bool:
     if has["restates"] >= 3 * SAME_FRAME:
         return True
     undoes = has["leads_with_change"] and has["shared_terms"]
-    continues = has["same_subject"] and has["tells_of_change"] and not has["number_lost"]
+    continues = (
+        (has["same_subject"] or not has["cover_lost"])
+        and has["tells_of_change"]
+        and not has["number_lost"]
+    )
     announces = has["changes_asked_state"] or undoes or continues
     return bool(announces) and newer.size <= SHORT and not has["older_tells_of_change"]
 
@@ -133,7 +165,7 @@ def _is_plain(newer: Statement, has: dict[str, float]) -> bool:
 def _statements(reading: Reading, leading: list[Result]) -> list[Statement]:
     evidence, found = reading.evidence, reading.signals
     columns = [evidence[name] for name in ("time", "row", "cosine")]
-    columns += [found[name] for name in ("cover", "change", "negated", "number", "size")]
+    columns += [found[name] for name in ("cover", "change", "negated", "number", "size", "names")]
     statements = []
     for result in leading:
         time, row, *measures = (column.item(result.index) for column in columns)

@@ -15,6 +15,7 @@ from memory_server.search.terms import word_term
 LEAST_COSINE = 0.2
 FAR_BEHIND = 8  # of the best, in merit
 ALREADY_SEEN = 5  # the penalty on a turn that the caller sent along with the query
+ANSWERED_BEFORE = 4  # the penalty, in a follow-up, on matching only the question before it
 NEAR_COPY = 0.6  # the share of their terms that two texts have in common
 NEAR_COPY_PENALTY = 1  # for each one ahead of it
 COMPARED = 30  # results that a later one is compared with
@@ -38,7 +39,12 @@ def select(reading: Reading, merit: Array, wanted: int) -> list[Result]:
     merit = merit.astype(np.float64).round(3)
     for seen in question.recent_wordings:
         merit -= ALREADY_SEEN * (wording == seen)
-    if question.bare:
+    if "has_own_term" in found and found["has_own_term"].any():
+        merit -= ANSWERED_BEFORE * ~found["has_own_term"]
+    if question.only_dates:  # a message is of the day that it names, else of the day it was said
+        fits = np.where(found["dated"], found["speaks_of_period"], found["said_in_period"])
+        _promote(merit, fits > 0.9, 1)
+    if question.bare and not question.only_dates:
         _promote(merit, found["cover"] >= FULL_COVER, 1)
     exact = wording == question.wording
     asked_before = (found["only_asks"] > 0)[exact].all()  # the same question is no answer
@@ -49,10 +55,12 @@ def select(reading: Reading, merit: Array, wanted: int) -> list[Result]:
 
 
 def _promote(merit: Array, chosen: Array, lead: float) -> None:
-    """Shift the chosen, in their order, so that the last of them leads the rest by `lead`."""
+    """Shift the chosen, in their order, so that all lead the rest by `lead`, or trail the best."""
     if chosen.any() and not chosen.all():
-        shift = merit[~chosen].max() + lead - merit[chosen].min()
-        merit[chosen] += max(shift, 0) if lead > 0 else shift
+        bar = merit[~chosen].max() + lead
+        merit[chosen] += (
+            max(bar - merit[chosen].min(), 0) if lead > 0 else bar - merit[chosen].max()
+        )
 
 
 def _bears(evidence: Evidence, found: Signals) -> Array:

@@ -35,6 +35,11 @@ def signals(question: Question, keywords: Keywords, evidence: Evidence, mode: st
     found |= _speaker_signals(question, keywords, evidence)
     found |= _shape_signals(evidence)
     found |= _time_signals(question, evidence, found["time_word"])
+    if question.borrowed:  # for selection; the network does not get it
+        own = [term not in question.borrowed for term in keywords.terms.tolist()]
+        found["has_own_term"] = evidence["has_term"][:, own].any(axis=1) | (
+            found["named_speaker"] & bool(set(question.speakers) - question.borrowed)
+        )
     found["wanted_number"] = found["number"] * question.intents["asks_amount"]
     return found
 
@@ -160,10 +165,11 @@ def _time_signals(question: Question, evidence: Evidence, time_word: Array) -> S
     said = event = missed = np.zeros(len(dated))
     if question.periods:
         said, event = (
-            said_in(question.periods, evidence["day"]),
+            said_in(question.said_within, evidence["day"]),
             speaks_of(question.periods, events),
         )
-        missed = 1 - np.maximum(said, event)
+        # Of a day to come, an undated memory ("The standup is at ten") still holds.
+        missed = (1 - np.maximum(said, event)) * (bool(question.said_within) | dated)
     return {
         "said_in_period": said,
         "speaks_of_period": event,
@@ -180,8 +186,10 @@ def topic_signals(
     """How well anything matches at all, on absolute scales, to tell an off-topic prompt."""
     cover = evidence["has_term"] @ keywords.weights
     rarest = np.log(2 + keywords.passages / 2)
+    whole = [term not in question.ideographs for term in keywords.terms.tolist()]
     found = {
         "best_cover": cover.max(),
+        "matched_words": (evidence["has_term"] @ (keywords.weights * whole)).max() > 0,
         "matched_terms": min(cover.max() * keywords.worth / rarest, 3),
         "matched_per_size": min(cover.max() * keywords.worth / rarest, 3) / rarest,
         "known_terms": keywords.known,

@@ -15,6 +15,11 @@ SCALE = 25  # a trait is saved as one byte
 OPENING = 2000  # characters that are looked at
 NAME = re.compile(r"(?<=[a-z] )[\"“]?[A-Z][a-z]|[《“「]")
 STATEMENT = re.compile(r"[.!](?:\s|$)|[。！\n]")
+UNMARKED_QUESTION = re.compile(
+    r"(?i:(and |so )?((wh(at|ich|ere|o|y)|how)('s|( \w+){0,2} (is|are|was|do|does|did|can|should))"
+    r"|(do|did|are|have|can|would) you))\b[^.!?\n]{0,100}"
+    r"|[^。！？\n]{1,60}吗|你[^。！？，\n]{0,15}(什么|哪|多大|多少)[^。！？，\n]{0,10}"
+)
 DIGIT = re.compile(r"\d")
 LISTS = {
     "first_person": lexicon.FIRST_PERSON,
@@ -50,6 +55,8 @@ def traits(text: str, words: Sequence[str]) -> list[int]:
     values: dict[str, float] = {name: counts[name] > 0 for name in LISTS}
     values |= {name: 10 * counts[name] / (length + 5) for name in SHARES}
     ending = text[-200:].rstrip().replace("？", "?")
+    if UNMARKED_QUESTION.fullmatch(opening):
+        ending += "?"
     values |= {
         "size": math.log1p(len(text.encode(errors="replace")) / 10),
         "names": math.log1p(len(NAME.findall(opening))),

@@ -27,7 +27,8 @@ def write(run: Run, entries: Iterable[Entry]) -> Iterator[int]:
                 _WRITERS[type(batch[0])](run, batch)
             yield len(batch)
     finally:
-        run.database.bulk_write.ended()
+        if not run.dry_run:
+            run.database.bulk_write.ended()
     if run.recorded:
         with run.batch("done"):
             pass

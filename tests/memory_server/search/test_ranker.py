@@ -269,3 +269,44 @@ def test_notes_sent_together_without_a_session_stand_alone(indexed, no_model):
 def test_only_a_change_overtakes(indexed, old, later, query, first):
     indexed.write(*GARDEN[:6], old, later)
     assert indexed.find(query)[0] == (old, later)[first]
+
+
+def test_a_question_asked_before_leaves_the_newer_statement_first(either):
+    either.write("I live in Leeds", "We have just moved to Bristol")
+    for session in "ab":
+        either.chat(session, "Where do I live?")
+    assert either.find("Where do I live?")[0] == "We have just moved to Bristol"
+
+
+@pytest.mark.parametrize(
+    "fact, query",
+    [
+        ("The standup is at ten", "What time is the standup today?"),
+        ("站会在十点半", "今天站会几点？"),
+    ],
+)
+def test_today_in_a_question_does_not_ask_for_what_was_said_today(either, fact, query):
+    either.write(fact, occurred_at=at(2024, 1, 5))
+    either.chat("s", *GARDEN[:12], occurred_at=at(2024, 6, 1))
+    now = datetime(2024, 6, 1, 12, tzinfo=UTC)
+    assert either.find(query, now=now)[0] == fact
+    assert either.find("I need to know how TCP slow start works today", now=now) == []
+
+
+@pytest.mark.parametrize(
+    "stale, right, query",
+    [
+        ("Tomorrow I see the physio", "On 2 June I fly to Rome", "What is happening tomorrow?"),
+        ("明天我要去做理疗", "6月2日我飞罗马", "明天有什么安排？"),
+    ],
+)
+def test_tomorrow_is_a_day_and_not_a_keyword(either, stale, right, query):
+    either.write(right, stale, *GARDEN[:4], occurred_at=at(2024, 5, 20))
+    assert either.find(query, now=datetime(2024, 6, 1, tzinfo=UTC))[0] == right
+
+
+def test_a_follow_up_does_not_repeat_the_last_answer(either):
+    either.write("Anna lives in Bergen", "Anna's brother Nils is a pilot", *GARDEN[:4])
+    recent = [("user", "Where does Anna live?"), ("assistant", "In Bergen."), ("user", "thanks")]
+    for asked in (recent, [*recent, ("user", "and her birthday?")]):
+        assert either.find("and her brother?", recent=asked)[0] == "Anna's brother Nils is a pilot"
