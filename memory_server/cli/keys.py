@@ -41,6 +41,9 @@ def create(
     label: str | None,
 ) -> None:
     """Print a new key, which is shown only this once."""
+    for option, name in {"tenant": tenant, "agent": agent, "namespace": namespace}.items():
+        if name is not None and not name.strip():  # as from an unset shell variable
+            raise BadRequest(f"--{option} is empty, so no key was made")
     if admin and read_only:
         raise BadRequest("A key is either --admin or --read-only")
     usual: KeyKind = "agent" if agent else "tenant"

@@ -74,6 +74,8 @@ def _env_file_first(arguments: list[str]) -> list[str]:
     for index, argument in enumerate(arguments):
         if argument == "--":
             break
+        if arguments[index:] == ["--env-file"]:
+            return [argument]  # for click to say that it lacks its value
         if argument.partition("=")[0] == "--env-file":
             end = index + (1 if "=" in argument else 2)
             return arguments[index:end] + arguments[:index] + arguments[end:]

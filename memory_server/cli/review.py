@@ -56,7 +56,7 @@ def list_proposals(as_json: bool, **scope: Any) -> None:
 @_scope
 def accept(**given: Any) -> None:
     """Do what a proposal suggests."""
-    _report("Accepted", _run("accept_proposal", **given))
+    _decide("accept_proposal", "Accepted", given)
 
 
 @commands.command()
@@ -65,7 +65,7 @@ def accept(**given: Any) -> None:
 @_scope
 def dismiss(**given: Any) -> None:
     """Turn a proposal down."""
-    _report("Dismissed", _run("dismiss_proposal", **given))
+    _decide("dismiss_proposal", "Dismissed", given)
 
 
 def _run(name: str, tenant: str, agent: str | None, **values: Any) -> Any:
@@ -73,7 +73,10 @@ def _run(name: str, tenant: str, agent: str | None, **values: Any) -> Any:
         return client.run(name, tenant_id=tenant, agent_id=agent, **values)
 
 
-def _report(verb: str, result: Any) -> None:
+def _decide(operation: str, verb: str, given: dict[str, Any]) -> None:
+    if bool(given["id"]) == bool(given["source"]):
+        raise click.UsageError("Give either a proposal's ID or --source")
+    result = _run(operation, **given)
     print(f"{verb} {len(result['decided'])}.")
     for proposal, why in result["left"].items():
         print(f"{proposal} still waits: {why}")

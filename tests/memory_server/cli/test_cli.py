@@ -123,3 +123,18 @@ def test_the_usual_flags_answer(server):
 @pytest.mark.parametrize(("store", "told"), [("", "Name the store"), ("no.py", "There is no file")])
 def test_check_needs_a_store_that_exists(server, store, told):
     assert told in server.cli("check", store, check=False).stderr
+
+
+@pytest.mark.parametrize(
+    ("command", "told"),
+    [
+        (["keys", "create", "--namespace", ""], "--namespace is empty"),
+        (["keys", "create", "--agent", " "], "--agent is empty"),
+        (["status", "--env-file"], "'--env-file' requires an argument"),
+        (["review", "dismiss"], "ID or --source"),
+    ],
+)
+def test_a_missing_value_is_named(new_server, command, told):
+    user = new_server()
+    assert told in user.cli(*command, check=False).stderr
+    assert not user.data_dir.exists()
