@@ -98,6 +98,7 @@ def _latex_table(table: Table, caption: str, label: str) -> str:
             r"\centering",
             rf"\caption{{{latex_text(f'{table.title}. {table.note} {caption}')}}}",
             rf"\label{{tab:{'-'.join(re.findall('[a-z0-9]+', label.lower()))}}}",
+            r"\smallskip",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",
             r"\toprule",
