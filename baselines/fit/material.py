@@ -158,7 +158,7 @@ def _later_statements(own: dict[str, Any], source: str, folds: int) -> Iterator[
     for number, (old, new, question) in enumerate(own[source]):
         for role in (None, "user"):
             notes = own["notes"][_is_chinese(old)]
-            memories = _notes(random.Random(old).sample(notes, 12))[0]
+            memories = _notes(random.Random(old).sample(notes, min(len(notes), 12)))[0]
             for note in memories[::2]:
                 note.occurred_at += 200 * DAY
             for text, day in ((old, 10), (new, 160)):
