@@ -28,7 +28,7 @@ ABLATIONS = {
     "no word vectors": "words|word_votes",
     "no sentence vectors": "cosine|^like_",
     "no keywords": "bm25|cover|brings_up|opens_topic",
-    "no speaker or role": "speaker|^reply|^fact",
+    "no speaker or role": "speaker|^reply|^fact|monologue",
     "no dates": "period|dated|wanted_time|early_in",
     "no shape of the message": f"^({'|'.join(TRAITS)}|passages)$|asked|addressed|^size_",
     "no shape of the question": "^asks_|about_|question_size|wanted_|early_in",
