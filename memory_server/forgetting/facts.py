@@ -95,9 +95,10 @@ class Facts:
         telling = {term for _, each in answered for term in each.terms}
         telling.update(term for _, each in possible for term in each.telling)
         for at, sentence in enumerate(sentences_of(message.content)):
-            if not (doubtful := (sentence.terms & telling) - self._true):
+            if telling.isdisjoint(sentence.terms):
                 echo.sentences.append((sentence, Certainty.NO))
                 continue
+            doubtful = sentence.terms - self._true
             found = [
                 (row, each.in_reply(sentence, at < _OPENING))
                 for row, each in answered
@@ -105,7 +106,7 @@ class Facts:
             ] + [
                 (row, each.elsewhere(sentence, asked, by_assistant))
                 for row, each in possible
-                if doubtful & each.telling
+                if doubtful & each.terms and sentence.terms & each.telling
             ]
             echo.source_rows.update(row for row, certainty in found if certainty)
             echo.sentences.append((sentence, max((c for _, c in found), default=Certainty.NO)))

@@ -19,10 +19,16 @@ _FRAMING = frozenset(
 _TO_KEEP = re.compile(r"remember|\bnote\b|记住", re.IGNORECASE)
 _OF_THE_WRITER = re.compile(r"\b(?:I|my|we|our)\b|^(?:the )?user\b|我|用户", re.IGNORECASE)
 _TO_THE_READER = re.compile(r"\b(?:your?|the user)\b|[你您]", re.IGNORECASE)
-_NAME = re.compile(r"(?<=[\w,] )[A-Z]\w+")
+_NAME = re.compile(r"(?:(?<=[\w,] )|(?<=\b[DM][rs]\. )|(?<=\bMrs\. ))[A-Z]\w+")
+_OF_THE_TASK = re.compile(
+    r"\bI(?:['’]m| am) (?:\w+ly |also |still )?"
+    r"(?:trying|using|not sure|wondering|having (?:\w+ )?(?:trouble|issue|problem))"
+    r"|\bI (?:\w+ly |also |still )?(?:want|need|think)\b|\bI['’]d like\b"
+)
 _NAMING = re.compile(r"\b[Mm]y \w+(?: \w+)? is (?:called |named )?[A-Z]\w+(?:\.? [A-Z]\w+)*")
 _NUMBER = re.compile(r"(?<![^\W_])[^\W\d_]*+\d[^\W_]*+", re.ASCII)
 _ORDINARY_NUMBER = re.compile(r"\D*+(?:\d{1,2}|\d{1,3}00|(?:19|20)\d\d)\D*+")
+_ORDINARY_AMONG_MANY = re.compile(rf"{_ORDINARY_NUMBER.pattern}|\D*+\d{{3}}\D*+")  # "error 404"
 
 
 class Certainty(IntEnum):
@@ -46,7 +52,7 @@ class Statement(NamedTuple):
     codes: frozenset[int]  # of those, the numbers that two texts seldom share by chance
     personal: bool
     is_fact: bool  # and so looked for beyond the direct reply
-    partial: bool = False  # "My dentist is Dr Okafor", of a statement that goes on
+    passing: bool  # a part of a statement, or one of many in a long message
 
     @property
     def telling(self) -> frozenset[int]:
@@ -83,7 +89,7 @@ class Statement(NamedTuple):
         asked_of_self = covered != shared and _OF_THE_WRITER.search(question.text)
         if self.personal and not (of_the_user or asked_of_self):
             return Certainty.NO
-        specific = (self.values or len(self.terms) > 2) and not self.partial
+        specific = (self.values or len(self.terms) > 2) and not self.passing
         return Certainty.SURE if specific and shared == self.terms else Certainty.LIKELY
 
 
@@ -111,16 +117,20 @@ def statements_of(text: str, *, written: bool) -> Iterator[Statement]:
         if not _is_question(sentence) or _TO_KEEP.search(sentence)
         for clause in _CLAUSE.split(sentence)
     )
+    brief = len(text) <= _BRIEF_CHARS
+    ordinary = _ORDINARY_NUMBER if brief else _ORDINARY_AMONG_MANY
     for clause, prose in islice(clauses, _MOST_STATEMENTS):
         if terms := Sentence.of(clause).terms - _FRAMING:
             numbers = _NUMBER.findall(clause)
             values = terms.intersection(text_terms(" ".join(numbers + _NAME.findall(clause))))
-            rare = (number for number in numbers if not _ORDINARY_NUMBER.fullmatch(number))
+            rare = (number for number in numbers if not ordinary.fullmatch(number))
             codes = terms.intersection(text_terms(" ".join(rare)))
             personal = prose and bool(_OF_THE_WRITER.search(clause))
-            named = len(text) <= _BRIEF_CHARS and (values or (written and len(terms) > 2))
-            is_fact = prose and bool(personal or named or codes)
-            yield Statement(terms, values, codes, personal, is_fact)
+            named = brief and (values or (written and len(terms) > 2))
+            stated = (personal or named) and not clause.rstrip().endswith(":")  # "Here is my code:"
+            asking = not brief and _OF_THE_TASK.search(clause)  # "I'm trying to fix this"
+            is_fact = prose and bool(codes or (stated and not asking))
+            yield Statement(terms, values, codes, personal, is_fact, passing=not brief)
             naming = _NAMING.search(clause) if prose else None
             if naming and (part := Sentence.of(naming[0]).terms & terms) != terms and part & values:
-                yield Statement(part, part & values, part & codes, True, True, partial=True)
+                yield Statement(part, part & values, part & codes, True, True, passing=True)

@@ -57,11 +57,12 @@ def test_a_wrong_recall_is_traced_and_corrected(page, say, server, tenant):
 
 def test_replies_that_still_say_a_corrected_fact_are_shown_and_hidden(page, say, server, tenant):
     reply = "Got it, your dentist is Dr Okafor. Elm Street has good parking."
-    fact, _ = say("My dentist is Dr Okafor, and I park on Elm Street.", assistant(reply))
+    fact, _ = say("My dentist is Dr. Okafor, on Elm Street.", assistant(reply))
+    say(assistant("Your dentist is Dr. Okafor."), session_id="later")
     page.goto(f"/ui/memory?id={fact}")
     expect(page.locator("#repeats")).to_have_count(0)
     page.get_by_text("Edit", exact=True).click()
-    page.get_by_label("Text").fill(right := "My dentist is Dr Li, and I park on Elm Street.")
+    page.get_by_label("Text").fill(right := "My dentist is Dr. Li, on Elm Street.")
     press(page, "Save")
     expect(page.locator("#repeats")).to_contain_text(reply)
     press(page, "Hide it in the replies")

@@ -9,6 +9,7 @@ CHAT = [
     user(f"{FACT}. How do I make risotto?", id="fact"),
     assistant(f"Noted, your locker code is 4417. {ADVICE}", id="reply"),
 ]
+LONG = "The gallery shows twelve cards in three rows. " * 7
 LATER = [user("What was my locker code?"), assistant("It's 4417.")]
 
 
@@ -96,6 +97,10 @@ def test_a_reply_stays_away_while_one_of_its_facts_is_forgotten(server, namespac
         ("I think that works", "I think this works.", True, False),
         ("I use port 5000", "Start it with --port 5000.", True, False),
         ("Fix it:\n```\nfrom flask import Flask\n```", "from flask import Flask", True, False),
+        ("Here is my HTML structure:\n<p>", "Check your HTML structure first.", True, False),
+        (f"{LONG} I get error 404 for images.", "Mock a 404 error for images.", True, False),
+        (f"{LONG} My locker code is 4417.", "The locker code is 4417.", True, True),
+        (f"{LONG} I want to make sure it works.", "Make sure your path works.", True, False),
         ("I meet Bob on Friday", "You meet Bob on Monday.", True, False),
     ],
 )
@@ -223,3 +228,11 @@ def test_in_a_group_the_reply_to_another_who_says_the_same_stays(server, namespa
     server.store(*ann, *bob, namespace=namespace)
     server.call("POST", "/purge", json={"ids": ["ann"], "namespace": namespace})
     assert server.contents(namespace=namespace) == [each["content"] for each in bob]
+
+
+def test_a_purge_only_hides_what_a_long_message_said_in_passing(server, namespace):
+    server.store(user(f"{LONG} I use Bootstrap modals.", id="long"), namespace=namespace)
+    other = assistant("Your Bootstrap modals should use a focus trap.")
+    ids = server.store(other, namespace=namespace, session_id="other")["ids"]
+    purged = server.call("POST", "/purge", json={"ids": ["long"], "namespace": namespace})
+    assert purged["withheld"] == ids
