@@ -81,8 +81,8 @@ class Follower:
         return self._wait(seq, searchable, timeout)
 
     def _wait(self, seq: int, reached: Callable[[], bool], timeout: float | None) -> bool:
-        if reached():
-            return True
+        if (done := reached()) or timeout == 0:
+            return done
         self._awaited.set()
         if seq != self._ledger.announced or not self._catalog.cursor:
             self._wake["keywords"].set()  # another process wrote it, or the files were emptied
