@@ -30,8 +30,8 @@ def _issued(caller: Caller, key: str, agent_id: str | None) -> Json:
 class CreateRequest(Arguments):
     kind: KeyKind | None = None
     """`agent` if an agent is named, else `tenant`."""
-    agent_id: OptionalName = None
-    namespace: OptionalName = None
+    agent_id: Name | None = None
+    namespace: Name | None = None
     label: OptionalName = None
 
 

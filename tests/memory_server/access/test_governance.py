@@ -102,6 +102,7 @@ def test_keys_are_verified_listed_and_revoked_within_their_tenant(server, tenant
     prefix = listed.json()[-1]["prefix"]
     assert Tenant(server).request("DELETE", f"/keys/{prefix}").status_code == 404
     assert tenant.request("POST", "/keys", {"kind": "admin"}).status_code == 403
+    assert tenant.request("POST", "/keys", {"namespace": ""}).status_code == 422
     assert tenant.request("DELETE", f"/keys/{prefix}").is_success
     assert scout.status("GET", "/memories") == 401
     assert nobody.status("POST", "/auth/verify", {"key": scout.key}) == 401
