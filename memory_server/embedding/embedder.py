@@ -33,6 +33,7 @@ class Embedder:
         self.centre: Floats = np.zeros(0, np.float32)  # what the vectors of all texts share
         self._name = settings.retrieve_model
         self._settings = settings.section(EmbeddingSettings)
+        self.is_local = not self._settings.base_url
         self._model: Model | None = None
         self._loaded = threading.Event()
         self._tried = threading.Event()

@@ -3,17 +3,16 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from memory_server.embedding import Embedder
-from memory_server.errors import BadRequest, MemdockError
-from memory_server.records import Memory
+from memory_server.errors import MemdockError
+from memory_server.search.batches import VECTOR_BATCH, Batches
 from memory_server.search.catalog import Catalog
 from memory_server.search.disk import Damaged
-from memory_server.search.passages import split_passages
 from memory_server.search.shared import embed_once
-from memory_server.search.vectors import Embedded, Packed, cell_size, embed_passages, join_passages
+from memory_server.search.vectors import cell_size
 
 if TYPE_CHECKING:
     from memory_server.ledger import Ledger
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 KEYWORD_BATCH = 500
-VECTOR_BATCH = 64  # passages
 MOST_FORGOTTEN = 5000  # past this and a share of the ledger, their space is taken back
 GATHER_SECONDS = 0.03  # for more writes to index together, while nobody waits
 POLL_SECONDS = 1  # for changes that another process makes
@@ -35,9 +33,11 @@ class Follower:
         self._keywords_to = 0  # the last change that a search can see
         self._vectors_to = 0
         self._keywords_behind = False
+        self._closed = threading.Event()
+        self._vector_waits: list[int] = []
+        self._batches = Batches(embedder, self._closed, self._hurried)
         self._embedding_since: float | None = None
         self._progress = threading.Condition()
-        self._closed = threading.Event()
         self._awaited = threading.Event()
         self._steps = {"keywords": self._index_keywords, "vectors": self._index_vectors}
         self._wake = {name: threading.Event() for name in self._steps}
@@ -61,6 +61,7 @@ class Follower:
         for thread in self._threads:
             if thread.is_alive():
                 thread.join(5)
+        self._batches.close()
 
     def embedding_for(self) -> float:
         """For how many seconds some memory has always been waiting for its vectors."""
@@ -78,7 +79,11 @@ class Follower:
             embedding = self._embedder.wait(0) and self._embedder.problem is None
             return self.has_keywords(seq) and (self._vectors_to >= seq or not embedding)
 
-        return self._wait(seq, searchable, timeout)
+        self._vector_waits.append(seq)
+        try:
+            return self._wait(seq, searchable, timeout)
+        finally:
+            self._vector_waits.remove(seq)
 
     def _wait(self, seq: int, reached: Callable[[], bool], timeout: float | None) -> bool:
         if (done := reached()) or timeout == 0:
@@ -127,7 +132,7 @@ class Follower:
                 self._wake[name].wait(GATHER_SECONDS if importing else POLL_SECONDS)
 
     def _index_keywords(self) -> bool:
-        if not self._keywords_behind:
+        if not (self._keywords_behind or self._catalog.priority.in_demand):
             self._awaited.wait(GATHER_SECONDS)
             self._awaited.clear()
         with self._catalog.disk() as disk:
@@ -148,7 +153,8 @@ class Follower:
     def _index_vectors(self) -> bool:
         if not self._embedder.wait(0.1):
             return True
-        if self._keywords_behind:  # they come first, as they make a memory findable at all
+        crowded = self._catalog.priority.in_demand and self._ledger.database.bulk_write.under_way()
+        if self._keywords_behind or crowded:  # keywords make a memory findable, and go first
             return False
         if self._embedder.problem:  # searches leave it alone until it answers here
             self._embedder.embed(["hello"])
@@ -167,7 +173,7 @@ class Follower:
 
         live = self._ledger.by_rows([row for row, _ in waiting])
         memories = [live[row] for row, _ in waiting if row in live]
-        embedded = embed_once(self._ledger.database, identity, memories, self._embed_first)
+        embedded = embed_once(self._ledger.database, identity, memories, self._batches.first_of)
 
         def on_searchable(count: int) -> None:
             if count == len(waiting) < VECTOR_BATCH:
@@ -182,33 +188,6 @@ class Follower:
             self._vectors_to = seq
             self._announce()
 
-    def _embed_first(self, memories: Sequence[Memory]) -> list[Embedded]:
-        """Embed as many of the memories as make one batch."""
-        cell = cell_size(self._embedder.dimensions)
-        batch: list[tuple[Memory, int]] = []
-        texts: list[str] = []
-        for memory in memories:
-            if len(texts) < VECTOR_BATCH:
-                spans = split_passages(memory.content)
-                batch.append((memory, len(spans)))
-                texts += [memory.content[start:end] for start, end in spans]
-        packed: list[Packed | None] = []
-        for start in range(0, len(texts), VECTOR_BATCH):
-            if self._closed.is_set():
-                return []
-            packed += self._embed(texts[start : start + VECTOR_BATCH])
-        parts = iter(packed)
-        return [
-            join_passages(memory.row, memory.version, [next(parts) for _ in range(count)], cell)
-            for memory, count in batch
-        ]
-
-    def _embed(self, texts: list[str]) -> list[Packed | None]:
-        """A text that the model refuses stays findable by keywords, and blocks no other."""
-        try:
-            return embed_passages(self._embedder, texts)
-        except BadRequest:
-            if len(texts) > 1:
-                return [packed for text in texts for packed in self._embed([text])]
-            self._embedder.embed(["hello"])  # if all texts are refused, that is an outage
-            return [None]
+    def _hurried(self) -> bool:
+        """Whether a caller waits for vectors, with no searches about."""
+        return bool(self._vector_waits) and not self._catalog.priority.in_demand

@@ -1,9 +1,11 @@
 """Lets searches go ahead of bulk work, with which they share one interpreter."""
 
+import math
 import threading
 import time
 
 LONGEST_PAUSE_SECONDS = 0.03
+RECENT_SECONDS = 1
 
 
 class Priority:
@@ -11,6 +13,7 @@ class Priority:
 
     def __init__(self) -> None:
         self._searches = 0
+        self._last_search = -math.inf
         self._changed = threading.Condition()
         self._own = threading.local()
 
@@ -21,7 +24,13 @@ class Priority:
     def __exit__(self, *_error: object) -> None:
         with self._changed:
             self._searches -= 1
+            self._last_search = time.monotonic()
             self._changed.notify_all()
+
+    @property
+    def in_demand(self) -> bool:
+        """Whether another search is likely soon."""
+        return bool(self._searches) or time.monotonic() - self._last_search < RECENT_SECONDS
 
     def give_way(self) -> None:
         """Pause for the searches under way. A thread still gets half of the time for its work."""
