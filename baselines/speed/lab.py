@@ -21,6 +21,8 @@ from baselines.speed.server import Server
 from baselines.speed.vectors import generated, remembered
 from memory_server.embedding import Embedder
 
+SIZES = (100, 100_000)  # at which each interface is timed
+
 
 @dataclass
 class Lab:
@@ -57,6 +59,9 @@ class Lab:
     def corpus(self, size: int, *, generate: bool = False, namespaces: int = 1) -> Corpus:
         spread = self.scaled(namespaces, 2) if namespaces > 1 else 1
         return Corpus(self.scaled(size), generate or self.generate_all, spread)
+
+    def small_and_large(self) -> list[Corpus]:
+        return [self.corpus(size) for size in SIZES]
 
     def prepare(self, corpus: Corpus, *, mem0: bool = False) -> None:
         """It takes a moment where the cache is current, and re-indexes where it is not."""

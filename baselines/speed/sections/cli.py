@@ -12,15 +12,14 @@ from baselines.speed.sections.tools import INTERACTIVE_MS
 from baselines.speed.server import Server
 from memory_server.errors import Unavailable
 
-SIZES = (100, 100_000)
 LAUNCHES = 10
 PLAIN_COMMANDS = ("list", "status", "review", "jobs")
 HELP_MS, START_MS = 300, 2000
 
 
 def prepare(lab: Lab) -> None:
-    for size in SIZES:
-        lab.prepare(lab.corpus(size))
+    for corpus in lab.small_and_large():
+        lab.prepare(corpus)
 
 
 def measure(lab: Lab) -> Iterator[Figure]:
@@ -31,8 +30,7 @@ def measure(lab: Lab) -> Iterator[Figure]:
         show_help = partial(_memdock, Server(folder))
         helps = [milliseconds(show_help, "--help") for _ in range(launches)]
     yield _median("`memdock --help`", helps, HELP_MS)
-    for size in SIZES:
-        corpus = lab.corpus(size)
+    for corpus in lab.small_and_large():
         with lab.scratch(corpus) as folder, Server(folder) as server:
             figures = [
                 _tail(f"{name} at {corpus}", times) for name, times in _routes(lab, server).items()

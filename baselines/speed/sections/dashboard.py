@@ -1,4 +1,4 @@
-"""Each page of the dashboard at 100,000 memories, after a reflection has filled Review."""
+"""Each page of the dashboard, after a reflection has filled Review."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -6,10 +6,11 @@ from typing import Any
 from urllib.parse import quote
 
 from baselines.bench.reflection.measure import labelled_cases
+from baselines.speed.corpus import Corpus
 from baselines.speed.figures import Figure, p50, p95, side_by_side
 from baselines.speed.lab import Lab
 from baselines.speed.sections.reflection import seconds_to_reflect
-from baselines.speed.sections.tools import INTERACTIVE_MS, SIZE
+from baselines.speed.sections.tools import INTERACTIVE_MS
 from baselines.speed.server import Client, Server
 from memory_server.errors import Unavailable
 
@@ -37,11 +38,16 @@ PATHS = {
 
 
 def prepare(lab: Lab) -> None:
-    lab.prepare(lab.corpus(SIZE))
+    for corpus in lab.small_and_large():
+        lab.prepare(corpus)
 
 
 def measure(lab: Lab) -> Iterator[Figure]:
-    corpus = lab.corpus(SIZE)
+    for corpus in lab.small_and_large():
+        yield from _at(lab, corpus)
+
+
+def _at(lab: Lab, corpus: Corpus) -> Iterator[Figure]:
     with lab.scratch(corpus) as folder, Server(folder) as server:
         client = server.client
         for question in lab.questions[:20]:  # fills the log of recalls

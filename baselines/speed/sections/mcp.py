@@ -10,12 +10,12 @@ from typing import Any
 import orjson
 import psutil
 
+from baselines.speed.corpus import Corpus
 from baselines.speed.figures import Figure, milliseconds, p50, side_by_side
 from baselines.speed.lab import Lab
 from baselines.speed.server import TOP_K, Server
 from memory_server.errors import Unavailable
 
-SIZE = 100_000
 LAUNCHES = 7
 VERSION = "2025-11-25"
 HEADERS = {"Accept": "application/json", "MCP-Protocol-Version": VERSION}
@@ -24,11 +24,16 @@ Send = Callable[[dict[str, Any]], Any]
 
 
 def prepare(lab: Lab) -> None:
-    lab.prepare(lab.corpus(SIZE))
+    for corpus in lab.small_and_large():
+        lab.prepare(corpus)
 
 
 def measure(lab: Lab) -> Iterator[Figure]:
-    corpus = lab.corpus(SIZE)
+    for corpus in lab.small_and_large():
+        yield from _at(lab, corpus)
+
+
+def _at(lab: Lab, corpus: Corpus) -> Iterator[Figure]:
     with lab.scratch(corpus) as folder, Server(folder) as server:  # recall counts its results
         with _launcher(server) as (over_stdio, process):
             sides: dict[str, Callable[[str], object]] = {
@@ -49,9 +54,9 @@ def measure(lab: Lab) -> Iterator[Figure]:
             generated_vectors=corpus.generated_vectors,
             samples={side: times[side]},
         )
-    name = "`memdock mcp` from launch to exit, with one handshake, p50"
+    name = f"`memdock mcp` from launch to exit at {corpus}, with one handshake, p50"
     yield Figure(name, p50(launches), "ms", "the server is running", samples={"ours": launches})
-    yield Figure("`memdock mcp` resident memory", resident, "MB")
+    yield Figure(f"`memdock mcp` resident memory at {corpus}", resident, "MB")
 
 
 def _request(method: str, **params: Any) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from baselines.speed.figures import Figure, p50
-from baselines.speed.lab import Lab
+from baselines.speed.lab import SIZES, Lab
 from memory_server.errors import Unavailable
 from memory_server.ledger import Database, Ledger
 from memory_server.ledger.rows import chunks
@@ -16,7 +16,7 @@ from plugin_bridge.mirror.mirror import Mirror
 from plugin_bridge.mirror.settings import MirrorSettings
 from plugin_bridge.mirror.sync import Sync, SyncRequest
 
-SIZES, ROUNDS = (100, 100_000), 5
+ROUNDS = 5
 
 
 def measure(lab: Lab) -> Iterator[Figure]:

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from baselines.speed.corpus import Corpus
 from baselines.speed.figures import WARM_UP, Figure, p50, p95
 from baselines.speed.lab import Lab
 from baselines.speed.server import Server
@@ -14,19 +15,23 @@ from memory_server.errors import Unavailable
 from plugin_bridge.openclaw.bundle import write_plugin
 from plugin_bridge.openclaw.options import Options
 
-SIZE = 100_000
 TARGET_MS = 25
 
 
 def prepare(lab: Lab) -> None:
-    lab.prepare(lab.corpus(SIZE))
+    for corpus in lab.small_and_large():
+        lab.prepare(corpus)
 
 
 def measure(lab: Lab) -> Iterator[Figure]:
+    for corpus in lab.small_and_large():
+        yield from _at(lab, corpus)
+
+
+def _at(lab: Lab, corpus: Corpus) -> Iterator[Figure]:
     node = shutil.which("node")
     if node is None:
         raise Unavailable("The section `plugin` needs Node on PATH")
-    corpus = lab.corpus(SIZE)
     with lab.scratch(corpus) as folder, lab.scratch() as state, Server(folder) as server:
         write_plugin(state / "memdock" / "plugin")
         make_key = [sys.executable, "-m", "memory_server", "keys", "create"]

@@ -1,24 +1,31 @@
-"""The tools at 100,000 memories, and a batch of writes against single ones."""
+"""The tools on a small and a large memory, and a batch of writes against single ones."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from baselines.speed.corpus import Corpus
 from baselines.speed.figures import Figure, milliseconds, p50, p95, side_by_side
 from baselines.speed.lab import Lab
 from baselines.speed.server import TOP_K, Client, Server
 from memory_server.errors import Unavailable
 
-SIZE = 100_000
 BATCH, BATCHES = 100, 5
 INTERACTIVE_MS = 100
 
 
 def prepare(lab: Lab) -> None:
-    lab.prepare(lab.corpus(SIZE))
+    for corpus in lab.small_and_large():
+        lab.prepare(corpus)
 
 
 def measure(lab: Lab) -> Iterator[Figure]:
-    corpus = lab.corpus(SIZE)
+    for corpus in lab.small_and_large():
+        yield from _at(lab, corpus)
+    with lab.scratch() as folder, Server(folder) as server:
+        yield _batch(lab, server.client)
+
+
+def _at(lab: Lab, corpus: Corpus) -> Iterator[Figure]:
     with lab.scratch(corpus) as folder, Server(folder) as server:  # a recall is counted
         yield _recall(lab, server.client, f"recall p50 at {corpus}, against /retrieve")
         for name, action in _browsing(server.client).items():
@@ -26,8 +33,6 @@ def measure(lab: Lab) -> Iterator[Figure]:
             slow, detail = p95(times["ours"]), f"p50 {p50(times['ours']):.1f} ms"
             title = f"{name} at {corpus}, p95"
             yield Figure(title, slow, "ms", detail, "at most", INTERACTIVE_MS, samples=times)
-    with lab.scratch() as folder, Server(folder) as server:
-        yield _batch(lab, server.client)
 
 
 def _tool(client: Client, name: str, **arguments: Any) -> Any:
