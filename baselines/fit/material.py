@@ -2,7 +2,6 @@
 
 import json
 import random
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
@@ -11,6 +10,7 @@ from typing import Any
 
 from baselines.bench.data import Conversation, Dataset, Message
 from memory_server.records import Memory
+from memory_server.search.terms import IS_UNSPACED
 
 CASES = Path(__file__).with_name("cases.json")
 NOTES, MIXED, LOOK_ALIKES = "notes", "mixed", "look-alikes"
@@ -131,7 +131,7 @@ def _look_alikes(number: int, folds: int, statement: str, question: str) -> Coll
 
 
 def _is_chinese(text: str) -> bool:
-    return bool(re.search("[\u4e00-\u9fff]", text))
+    return bool(IS_UNSPACED.search(text))
 
 
 def _told(own: dict[str, Any], folds: int) -> Iterator[Collection]:

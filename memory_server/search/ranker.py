@@ -33,7 +33,7 @@ def rank(
 
 
 def judge(reading: Reading, model: Model) -> list[Match]:
-    exact, wanted = reading.exact, reading.question.query.top_k
+    exact, wanted = reading.exact.any(), reading.question.query.top_k
     one_word = reading.question.bare and len(reading.question.terms) == 1
     doubt = 0 if one_word else DOUBT
     if not (exact or reading.plainly_on_topic() or model.on_topic(reading.topic) > -doubt):

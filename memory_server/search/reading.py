@@ -34,7 +34,11 @@ class Reading:
     mode: str
     signals: Signals
     topic: dict[str, float]
-    exact: bool  # whether a candidate has the very words of the query
+    exact: Array  # for each candidate, whether it has the very words of the query
+
+    def quotes_a_statement(self) -> bool:
+        """Whether the query is a memory's own text, and not just a question asked before."""
+        return not self.signals["only_asks"][self.exact].all()
 
     def inputs(self, names: Sequence[str]) -> Array:
         shared = question_signals(self.question, self.topic)
@@ -71,5 +75,5 @@ def read_candidates(
     found = signals(question, keywords, evidence, mode)
     topic = topic_signals(question, keywords, evidence, mode)
     watch.lap("signals")
-    exact = bool((evidence["wording"] == question.wording).any())
+    exact = evidence["wording"] == question.wording
     return Reading(question, shards, evidence, mode, found, topic, exact)

@@ -88,12 +88,8 @@ def rivalries(reading: Reading, results: list[Result]) -> Iterator[Rivalry]:
 def _asks_of_now(reading: Reading) -> bool:
     """Not of a time gone by, and not for one text by its wording."""
     question = reading.question
-    if reading.exact:
-        worded_alike = reading.evidence["wording"] == question.wording
-        if not reading.signals["only_asks"][worded_alike].all():
-            return False
     past = question.intents["about_past"] and not STILL_HOLDS.search(question.query.text[:200])
-    return not (past or question.said_within)
+    return not (past or question.said_within or reading.quotes_a_statement())
 
 
 def _signals(newer: Statement, older: Statement, asked: set[int]) -> dict[str, float]:

@@ -46,9 +46,8 @@ def select(reading: Reading, merit: Array, wanted: int) -> list[Result]:
         _promote(merit, fits > 0.9, 1)
     if question.bare and not question.only_dates:
         _promote(merit, found["cover"] >= FULL_COVER, 1)
-    exact = wording == question.wording
-    asked_before = (found["only_asks"] > 0)[exact].all()  # the same question is no answer
-    _promote(merit, exact, -0.5 if asked_before else 1)
+    exact = reading.exact
+    _promote(merit, exact, 1 if reading.quotes_a_statement() else -0.5)  # a question is no answer
     bearing = np.flatnonzero(exact | _bears(evidence, found) & (merit > merit.max() - FAR_BEHIND))
     order = bearing[np.lexsort((-evidence["row"][bearing], -merit[bearing]))]
     return _without_copies(reading, merit, order, wanted)
