@@ -19,7 +19,7 @@ from memory_server.core.errors import (
 )
 from memory_server.core.records import Audience, Memory, Visibility
 from memory_server.ledger import Ledger
-from memory_server.ledger.rows import select_memories
+from memory_server.ledger.rows import select_memories, told_of
 from memory_server.ledger.tables.memories import memories
 
 Action = Literal["read", "write", "update", "transition", "link", "delete"]
@@ -227,6 +227,15 @@ class Access:
 
     def audience_ids(self) -> list[int]:
         return [audience.id for audience in self.audiences()]
+
+    def reply_audience_ids(self) -> list[int]:
+        """List the readable audiences in which a reply may repeat this namespace's memories."""
+        self.require_trust(STANDARD, "read memories")
+        return [
+            each.id
+            for each in self.ledger.audiences_where(told_of(self.tenant, self.namespace))
+            if self.permits("read", each) or self.entering(each.namespace).permits("read", each)
+        ]
 
     def memories(self, memory_ids: Iterable[str]) -> list[Memory]:
         """Load memories by id, each once, passing over those that are hidden or missing."""

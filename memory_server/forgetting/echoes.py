@@ -10,7 +10,6 @@ from sqlalchemy import select
 
 from memory_server.access import Access
 from memory_server.core.errors import Unavailable
-from memory_server.core.projects import OWN, PREFIX
 from memory_server.core.records import Memory
 from memory_server.forgetting.origins import Origins, is_later
 from memory_server.forgetting.repeats import (
@@ -25,7 +24,7 @@ from memory_server.forgetting.sieve import Sieve
 from memory_server.forgetting.stand_ins import hide, sources_of
 from memory_server.forgetting.words import Wording
 from memory_server.ledger import Transaction
-from memory_server.ledger.rows import LIVE, chunks, select_memories
+from memory_server.ledger.rows import LIVE, chunks, select_memories, told_of
 from memory_server.ledger.tables.memories import audiences, memories, revisions
 from memory_server.text.sentences import split_sentences
 from memory_server.text.terms import text_terms
@@ -43,6 +42,7 @@ _MOST_ANSWERED = 5  # statements that an opening may repeat in other words
 _PROMPT_CHARS = 500
 
 _column = memories.c
+_IDS = select(audiences.c.id)
 
 
 @dataclass
@@ -137,12 +137,19 @@ class Retracted:
         found = map(self.echo, self._candidates(audience_ids, thorough)) if self._said else ()
         return [echo for echo in found if echo]
 
-    def withhold_repeats(self, audience_ids: Sequence[int]) -> None:
-        """Hide the repeats. Unlike `echoes`, it judges no message that would stay in any case."""
+    def withhold_repeats(self, besides: Collection[int] = ()) -> None:
+        """Hide the repeats in all audiences but these. It reports nothing, so it may go where the
+        caller cannot read. Unlike `echoes`, it judges no message that would stay in any case."""
         sources = self._sources.values()
+        audience_ids = [
+            audience_id
+            for place in {(source.tenant, source.namespace) for source in sources}
+            for audience_id in self._transaction.connection.scalars(_IDS.where(told_of(*place)))
+            if audience_id not in besides
+        ]
         passing_on = [
             message
-            for message in (self._candidates(audience_ids, False) if self._said else ())
+            for message in (self._candidates(audience_ids, False) if audience_ids else ())
             if any(
                 is_later(message, source)
                 and (message.role == "assistant" or self.is_request(message, source))
@@ -150,18 +157,6 @@ class Retracted:
             )
         ]
         withhold(self._transaction, [*filter(None, map(self.echo, passing_on))], self._sources)
-
-    def withhold_in_projects(self) -> None:
-        """Hide the repeats of the user's own memories, which every project's agent is given.
-        Nothing is reported, as the caller may be in one project and must not learn of another."""
-        if tenants := {
-            source.tenant for source in self._sources.values() if source.namespace == OWN
-        }:
-            projects = select(audiences.c.id).where(
-                audiences.c.tenant.in_(tenants), audiences.c.namespace.startswith(PREFIX)
-            )
-            if audience_ids := self._transaction.connection.scalars(projects).all():
-                self.withhold_repeats(audience_ids)
 
     def _candidates(self, audience_ids: Sequence[int], thorough: bool) -> Iterator[Memory]:
         replies = (_column.audience_id.in_(audience_ids), _column.role.is_not(None))
@@ -292,9 +287,9 @@ def withhold_echoes(
 ) -> Echoes:
     """Hide the sentences that repeat memories which were just deleted."""
     retracted = Retracted(transaction, forgotten, index, gone=True)
-    retracted.withhold_in_projects()
-    found = retracted.echoes(access.audience_ids())
-    return withhold(transaction, found, {memory.row for memory in forgotten})
+    readable = access.reply_audience_ids()
+    retracted.withhold_repeats(besides=readable)
+    return withhold(transaction, retracted.echoes(readable), {memory.row for memory in forgotten})
 
 
 def withhold(transaction: Transaction, found: Sequence[Echo], own: Collection[int]) -> Echoes:

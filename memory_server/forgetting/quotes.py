@@ -35,8 +35,9 @@ def set_apart(
         if memory.source == stand_ins.REST:
             transaction.delete(memory)  # which ties the hidden whole to it
     retracted = Retracted(transaction, named, index, gone=True)
-    retracted.withhold_in_projects()
-    found = retracted.echoes(access.audience_ids(), thorough=True)
+    readable = access.reply_audience_ids()
+    retracted.withhold_repeats(besides=readable)
+    found = retracted.echoes(readable, thorough=True)
     found = [echo for echo in found if echo.message.row not in own]
     reach = Reach([], {}, sort_out(transaction, found, own).still_said_in)
     quotes = {}
@@ -49,7 +50,7 @@ def set_apart(
     reach.withheld = {
         message.id: message.id
         for message in loose
-        if message.row not in rows and message.audience_id in access.audience_ids()
+        if message.row not in rows and message.audience_id in readable
     }
     for echo in (each for each in found if each.message.row in quotes):
         if rest := _keep_the_rest(transaction, echo):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from memory_server.core.records import Memory
 from memory_server.forgetting import stand_ins
@@ -11,7 +11,6 @@ from memory_server.forgetting.stand_ins import REST
 from memory_server.forgetting.tombstones import leave_tombstones
 from memory_server.forgetting.wordings import earlier_wordings
 from memory_server.ledger import Transaction
-from memory_server.ledger.tables.memories import audiences
 from memory_server.search import SearchIndex
 
 
@@ -39,11 +38,7 @@ class ForgettingWatcher:
             self._bring_back_repeats(transaction, new)
         outdated = old.status != "outdated" == new.status
         if edited or (outdated and stand_ins.last_reason(transaction, new) in DECIDED):
-            places = select(audiences.c.id).filter_by(tenant=new.tenant, namespace=new.namespace)
-            audience_ids = transaction.connection.scalars(places).all()
-            retracted = Retracted(transaction, [new], self._index)
-            retracted.withhold_repeats(audience_ids)
-            retracted.withhold_in_projects()
+            Retracted(transaction, [new], self._index).withhold_repeats()
         return restored and new.source == REST
 
     def purging(self, transaction: Transaction, rows: Collection[int]) -> None:

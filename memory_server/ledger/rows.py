@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 
 from sqlalchemy import ColumnElement, Select, bindparam, select
 
+from memory_server.core.projects import OWN, PREFIX
 from memory_server.core.records import DIGEST, Memory
-from memory_server.ledger.tables.memories import memories
+from memory_server.ledger.tables.memories import audiences, memories
 
 T = TypeVar("T")
 
@@ -27,6 +28,15 @@ def unindexed(column: ColumnElement[int]) -> ColumnElement[int]:
 
 def select_memories(*conditions: ColumnElement[bool]) -> Select[Any]:
     return select(memories).where(*conditions)
+
+
+def told_of(tenant: str, namespace: str) -> ColumnElement[bool]:
+    """Match the audiences whose agents are given a namespace's memories, and so may repeat them.
+    Those are its own, and for the user's own memory those of every project too."""
+    told = audiences.c.namespace == namespace
+    if namespace == OWN:
+        told |= audiences.c.namespace.startswith(PREFIX)
+    return (audiences.c.tenant == tenant) & told
 
 
 def by_session(statement: Select[Any]) -> tuple[Select[Any], Select[Any]]:

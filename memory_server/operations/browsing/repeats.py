@@ -22,7 +22,7 @@ def list_repeats(host: Host, caller: Caller, request: RepeatsRequest) -> Json:
     memory = access.memory(request.id, deleted_too=access.sees_deleted)
     with host.database.snapshot() as connection:
         reading = Transaction(connection, None, None, None)
-        found = Retracted(reading, [memory], host.index).echoes(access.audience_ids())
+        found = Retracted(reading, [memory], host.index).echoes(access.reply_audience_ids())
     live = [echo for echo in found if echo.message.deleted_at is None]
     hidden = hidden_replies(access, memory) if access.sees_deleted else []
     return {
@@ -39,7 +39,7 @@ def hide_repeats(host: Host, caller: Caller, request: RepeatsRequest) -> dict[st
     memory = access.memory(request.id, deleted_too=access.sees_deleted)
     access.require("delete", memory)
     with host.ledger.write(actor=access.agent_id) as transaction:
-        found = Retracted(transaction, [memory], host.index).echoes(access.audience_ids())
+        found = Retracted(transaction, [memory], host.index).echoes(access.reply_audience_ids())
         echoes = withhold(transaction, found, [memory.row])
         audit(transaction.connection, access, "delete", "memory", *echoes.withheld)
     return {"withheld": echoes.withheld}

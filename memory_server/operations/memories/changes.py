@@ -50,7 +50,7 @@ def update(
 
 def hidden_replies(access: Access, memory: Memory) -> list[Memory]:
     """List the replies that are hidden for repeating what a memory no longer says."""
-    readable = access.audience_ids()
+    readable = access.reply_audience_ids()
     hidden = access.ledger.find(HIDDEN_FOR, {"of": [memory.row]})
     return [message for message in hidden if message.audience_id in readable]
 

@@ -75,7 +75,7 @@ def purge(host: Host, caller: Caller, request: PurgeRequest) -> PurgeResponse:
                 f"{error.message}. The text is out of every answer but may still be in a file; "
                 "repeat this purge to finish it."
             ) from None
-    readable = access.audience_ids()
+    readable = access.reply_audience_ids()
     texts = {m.id: m.content for m in reach.erased if m.audience_id in readable}
     response = PurgeResponse(
         purged=purged,

@@ -10,6 +10,7 @@ from memory_server.access import Access, Caller
 from memory_server.core.records import Audience
 from memory_server.core.worker import Poller
 from memory_server.host import Host
+from memory_server.ledger.rows import told_of
 from memory_server.ledger.tables.access import audit_log
 from memory_server.ledger.tables.memories import audiences, changes, memories
 
@@ -27,7 +28,7 @@ def mark(host: Host, audience_ids: Iterable[int]) -> None:
 
 
 def marked(host: Host, access: Access) -> list[Audience]:
-    places = host.ledger.audiences(access.tenant, access.namespace)
+    places = host.ledger.audiences_where(told_of(access.tenant, access.namespace))
     return [audience for audience in places if _marker(host, audience.id).exists()]
 
 
@@ -45,15 +46,22 @@ def _mark_those_of_other_servers(host: Host) -> None:
         seen.write_text(str(newest))
 
 
+def _erase_derived(host: Host, places: list[Audience], *namespaces: tuple[str, str]) -> None:
+    """Have the plugins, the stores and the index drop what they keep of purged memories."""
+    for tenant, namespace in {*namespaces, *((place.tenant, place.namespace) for place in places)}:
+        access = host.access(Caller("owner", tenant), namespace)
+        host.plugins.hook.memdock_erase(host=host, access=access)
+    host.stores.erase(places)
+    host.index.erase_forgotten()
+
+
 def erase_traces(host: Host, access: Access) -> None:
     """Erase purged text from this machine's files. A store's `forget` may leave bytes in its files,
     so its folder is built again."""
     if host.database.shared:
         _mark_those_of_other_servers(host)  # and this one's, which is then not erased twice
     places = marked(host, access)
-    host.plugins.hook.memdock_erase(host=host, access=access)
-    host.stores.erase(places)
-    host.index.erase_forgotten()
+    _erase_derived(host, places, (access.tenant, access.namespace))
     if not host.database.shared:  # other servers still need these changes
         spent = delete(changes).where(
             changes.c.audience_id.in_([audience.id for audience in places]),
@@ -82,12 +90,7 @@ class PurgeFollower(Poller):
             _mark_those_of_other_servers(host)
             markers = list(host.settings.data_dir.glob("purging-*"))
             if ids := [int(marker.name.removeprefix("purging-")) for marker in markers]:
-                places = host.ledger.audiences_where(audiences.c.id.in_(ids))
-                for tenant, namespace in {(place.tenant, place.namespace) for place in places}:
-                    access = host.access(Caller("owner", tenant), namespace)
-                    host.plugins.hook.memdock_erase(host=host, access=access)
-                host.stores.erase(places)
-                host.index.erase_forgotten()
+                _erase_derived(host, host.ledger.audiences_where(audiences.c.id.in_(ids)))
                 for marker in markers:
                     marker.unlink()
         return False

@@ -39,17 +39,47 @@ def test_they_are_hidden_and_the_rest_stays(coder, shop, told, how, captured_lat
     assert "448817" not in coder.ask(shop, "two", "which staging PIN did you tell me?")
 
 
-def test_they_return_with_the_memory_and_are_not_listed(coder, shop, told):
-    coder.reply(shop, "one", REPEAT)
+def reply_id(coder, shop):
     place = {"params": {"namespace": project_of(shop)}, "headers": coder.headers}
-    reply = coder.server.call("GET", "/memories", **place)["items"][0]
-    assert reply["content"] == REPEAT
-    dry_run = {"ids": [told], "dry_run": True}
-    assert reply["id"] not in str(
-        coder.server.call("POST", "/purge", json=dry_run, headers=coder.headers)
-    )
+    return coder.server.call("GET", "/memories", **place)["items"][0]["id"]
+
+
+def test_they_are_listed_and_return_with_the_memory(coder, shop, told):
+    coder.reply(shop, "one", REPEAT)
+    reply = reply_id(coder, shop)
     change(coder, "forget", told)
     assert REPEAT not in coder.contents(shop)
+    listing = {"json": {"id": told}, "headers": coder.headers}
+    hidden = coder.server.call("POST", "/operations/list_repeats", **listing)["hidden"]
+    assert [(each["id"], each["namespace"]) for each in hidden] == [(reply, project_of(shop))]
     restore = {"arguments": {"op": "restore", "memory_id": told}}
     coder.server.call("POST", "/tools/manage", json=restore, headers=coder.headers)
+    assert REPEAT in coder.contents(shop)
+
+
+@pytest.mark.parametrize(("forgotten_first", "pin"), [(False, "730914"), (True, "582206")])
+def test_a_purge_erases_quotes_from_every_file(coder, shop, forgotten_first, pin):
+    (told,) = coder.store(None, f"My deploy PIN is {pin}")["ids"]
+    coder.ask(shop, "one", "what is my deploy PIN")
+    coder.reply(shop, "one", f"Your deploy PIN is {pin}. {OTHER}")
+    reply = reply_id(coder, shop)
+    if forgotten_first:
+        change(coder, "forget", told)
+    assert coder.server.files_holding(f"Your deploy PIN is {pin}")
+    purged = coder.server.call("POST", "/purge", json={"ids": [told]}, headers=coder.headers)
+    assert purged["erased"] == [told, reply]
+    assert not coder.server.files_holding(pin)
+    assert coder.contents(shop) == ["what is my deploy PIN", OTHER]
+
+
+def test_a_tied_caller_hides_them_but_neither_sees_nor_erases_them(coder, shop, told):
+    coder.reply(shop, "one", REPEAT)
+    reply = reply_id(coder, shop)
+    headers = coder.server.key("--tenant", coder.tenant, "--namespace", "default")
+    purged = coder.server.call("POST", "/purge", json={"ids": [told]}, headers=headers)
+    assert (purged["erased"], purged["withheld"], purged["still_said_in"]) == ([told], [], [])
+    assert REPEAT not in coder.contents(shop)
+    restore = {"arguments": {"op": "restore", "memory_id": reply}}
+    in_shop = coder.headers | {"X-Memdock-Namespace": project_of(shop)}
+    coder.server.call("POST", "/tools/manage", json=restore, headers=in_shop)
     assert REPEAT in coder.contents(shop)
