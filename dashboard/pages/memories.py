@@ -71,12 +71,19 @@ def memories(visit: Visit) -> Json:
 @page("/ui/memory", "memory.html", content="Text")
 def memory(visit: Visit) -> Json:
     opened: Json = visit.run("open_memory", id=visit.query.get("id"))
-    opened["repeats"] = visit.run("list_repeats", id=visit.query.get("id"))
+    opened["repeats"] = _on_repeats(visit, "list_repeats")
     editable = {name: opened["memory"][name] for name in ("content", "status")}
     opened["draft"] = visit.draft(editable, action="edit")
     links = [(name, other) for key, name in _LINKS.items() for other in opened["lineage"][key]]
     opened["links"] = visit.paged(links, parameter="links")
     return opened | {"statuses": STATUS_MEANINGS, "back": visit.query.get("back")}
+
+
+def _on_repeats(visit: Visit, operation: str) -> Json:
+    """Run an operation on the memory's repeats, which may be in projects too."""
+    where = {"namespace": visit.namespace, "agent_id": visit.agent_id}
+    result: Json = visit.run_for_tenant(operation, id=visit.query.get("id"), **where)
+    return result
 
 
 def _manage(visit: Visit, op: str, **fields: object) -> Json:
@@ -106,7 +113,7 @@ def forget(visit: Visit) -> None:
 
 @memory.action("Hidden. The other sentences of those replies stay.")
 def hide_repeats(visit: Visit) -> None:
-    visit.run("hide_repeats", id=visit.query.get("id"))
+    _on_repeats(visit, "hide_repeats")
 
 
 @memory.action("Restored.")

@@ -125,7 +125,8 @@ def forget(
             scope = {"ids": ids, "everything": everything, "allow_resend": allow_resend}
             result = client.run("purge", **scope, **place, dry_run=dry_run)
             verb = "Would erase" if dry_run else "Erased"
-            print(f"{verb} {len(result['erased']) or result['purged']} for good.")
+            unlisted = result["purged"] if everything else 0
+            print(f"{verb} {unlisted + len(result['erased'])} for good.")
             for memory_id in result["erased"]:
                 text = one_line(result["texts"][memory_id], None) if dry_run else ""
                 print(f"  {memory_id}  {text}".rstrip())

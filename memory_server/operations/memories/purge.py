@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import NotRequired
 
 from pydantic import Field
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import Connection, delete, func, select
 from typing_extensions import TypedDict
 
 from memory_server.access import Access, Caller
@@ -13,10 +13,11 @@ from memory_server.access.audit import audit
 from memory_server.access.rules import ADMIN
 from memory_server.core.errors import Forbidden, InvalidArguments, NotFound, Unavailable
 from memory_server.core.fields import Name
+from memory_server.core.records import Memory
 from memory_server.forgetting.quotes import Reach, set_apart
 from memory_server.host import Host
-from memory_server.ledger.rows import chunks
-from memory_server.ledger.tables.memories import audiences, changes, memories
+from memory_server.ledger.rows import chunks, select_memories
+from memory_server.ledger.tables.memories import audiences, changes, memories, servings
 from memory_server.ledger.tables.tombstones import tombstones
 from memory_server.ledger.tables.tools import documents
 from memory_server.operation import Scoped, operation
@@ -39,7 +40,7 @@ class PurgeRequest(Scoped):
 
 class PurgeResponse(TypedDict):
     purged: int  # of those named
-    erased: list[str]  # with `ids`: those, what was derived from them, and what quotes them
+    erased: list[str]  # those of `ids`, what was derived from them, and what quotes them
     withheld: list[str]  # replies that may repeat it: hidden, and not erased
     still_said_in: list[str]
     texts: NotRequired[dict[str, str]]  # in a dry run, what each of `erased` would lose
@@ -64,9 +65,10 @@ def purge(host: Host, caller: Caller, request: PurgeRequest) -> PurgeResponse:
             raise Forbidden("Erasing a namespace needs a tenant's key")
     with traces.ONE_AT_A_TIME:
         if request.everything:
-            purged, reach = _purge_namespace(host, access, request), Reach([], {}, [])
+            purged, reach = _purge_namespace(host, access, request)
         else:
-            purged, reach = _purge_memories(host, access, request.ids, request.dry_run)
+            named = _named(host, access, request.ids)
+            purged, reach = len(named), _purge_memories(host, access, named, request.dry_run)
         try:
             if not request.dry_run:
                 traces.erase_traces(host, access)
@@ -88,9 +90,7 @@ def purge(host: Host, caller: Caller, request: PurgeRequest) -> PurgeResponse:
     return response
 
 
-def _purge_memories(
-    host: Host, access: Access, ids: Sequence[str], dry_run: bool
-) -> tuple[int, Reach]:
+def _named(host: Host, access: Access, ids: Sequence[str]) -> list[Memory]:
     access.require_trust(ADMIN, "purge memories", writing=True)
     repeated = bool(traces.marked(host, access))
     chosen = {}
@@ -103,11 +103,15 @@ def _purge_memories(
         else:
             access.require("delete", memory)
             chosen[memory.row] = memory
+    return list(chosen.values())
+
+
+def _purge_memories(host: Host, access: Access, chosen: Sequence[Memory], dry_run: bool) -> Reach:
     host.recalls.flush()
     with suppress(_RollBack), host.ledger.write() as transaction:
-        connection, ledger_ids = transaction.connection, [memory.id for memory in chosen.values()]
-        ever_in = {memory.audience_id for memory in chosen.values()}
-        reach = set_apart(host.index, transaction, access, chosen.values())
+        connection, ledger_ids = transaction.connection, [memory.id for memory in chosen]
+        ever_in = {memory.audience_id for memory in chosen}
+        reach = set_apart(host.index, transaction, access, chosen)
         if dry_run:
             raise _RollBack
         for rows in chunks(transaction.purge([memory.row for memory in reach.erased])):
@@ -115,25 +119,47 @@ def _purge_memories(
         connection.execute(delete(documents).where(documents.c.mirror_id.in_(ledger_ids)))
         audit(connection, access, "purge", "memory", *ledger_ids, audiences=sorted(ever_in))
         traces.mark(host, ever_in)
-    return len(chosen), reach
+    return reach
 
 
-def _purge_namespace(host: Host, access: Access, request: PurgeRequest) -> int:
+def _purge_quotes_in_projects(host: Host, access: Access, dry_run: bool) -> Reach:
+    """Purge the memories that projects may have been given, and report on the projects alone."""
+    reach, own = Reach([], {}, []), access.audience_ids()
+    if set(access.reply_audience_ids()) <= set(own):
+        return reach
+    host.recalls.flush()
+    served = select(memories.c.row).where(
+        memories.c.audience_id.in_(own), memories.c.row.in_(select(servings.c.memory_row))
+    )
+    for rows in chunks((row for (row,) in host.database.read(served)), 200):
+        chosen = host.ledger.find(select_memories(memories.c.row.in_(rows)))
+        part = _purge_memories(host, access, chosen, dry_run)
+        reach.erased += [memory for memory in part.erased if memory.audience_id not in own]
+        reach.withheld |= part.withheld
+    return reach
+
+
+def _purge_namespace(host: Host, access: Access, request: PurgeRequest) -> tuple[int, Reach]:
     ids = [audience.id for audience in host.ledger.audiences(access.tenant, access.namespace)]
-    held = host.database.read(select(memories.c.row).where(memories.c.audience_id.in_(ids)))
+    here = memories.c.audience_id.in_(ids)
+    [(count,)] = host.database.read(select(func.count()).where(here))
+    reach = _purge_quotes_in_projects(host, access, request.dry_run)
+    held = dict(host.database.read(select(memories.c.id, memories.c.row).where(here)))
+    reach.withheld = {id: hidden for id, hidden in reach.withheld.items() if hidden not in held}
     if request.dry_run:
-        return len(held)
+        return count, reach
     traces.mark(host, ids)
-    for rows in chunks((row for (row,) in held), 2000):  # so that other writes get a turn
+    for rows in chunks(held.values(), 2000):  # so that other writes get a turn
         with host.ledger.write() as transaction:
             transaction.purge(rows)
     with host.database.write() as connection:
         _delete_the_rest(connection, access, ids)
         if request.allow_resend:
             connection.execute(delete(tombstones).where(tombstones.c.audience_id.in_(ids)))
-        detail = {"memories": len(held), "audiences": ids}
+        reached = sorted({*ids, *(memory.audience_id for memory in reach.erased)})
+        detail = {"memories": count, "audiences": reached}
         audit(connection, access, "purge", "namespace", access.namespace, **detail)
-    return len(held)
+    return count, reach
 
 
 def _delete_the_rest(connection: Connection, access: Access, audience_ids: Collection[int]) -> None:

@@ -83,3 +83,41 @@ def test_a_tied_caller_hides_them_but_neither_sees_nor_erases_them(coder, shop, 
     in_shop = coder.headers | {"X-Memdock-Namespace": project_of(shop)}
     coder.server.call("POST", "/tools/manage", json=restore, headers=in_shop)
     assert REPEAT in coder.contents(shop)
+
+
+def test_a_purge_erases_nothing_that_a_project_found_out_by_itself(coder, shop):
+    found_out = "The dev server runs on port 8080."
+    coder.ask(shop, "one", "read the config and tell me how to start")
+    (told,) = coder.store(None, "The dev server runs on port 8080")["ids"]
+    coder.reply(shop, "one", found_out)
+    reply = reply_id(coder, shop)
+    purged = coder.server.call("POST", "/purge", json={"ids": [told]}, headers=coder.headers)
+    assert (purged["erased"], purged["withheld"]) == ([told], [reply])
+    restore = {"arguments": {"op": "restore", "memory_id": reply}}
+    in_shop = coder.headers | {"X-Memdock-Namespace": project_of(shop)}
+    coder.server.call("POST", "/tools/manage", json=restore, headers=in_shop)
+    assert found_out in coder.contents(shop)
+
+
+def test_purging_all_of_the_users_memory_erases_the_projects_quotes(coder, shop):
+    coder.store(None, "My deploy PIN is 661358")
+    coder.store(None, "I play the oboe")
+    coder.ask(shop, "one", "what is my deploy PIN")
+    coder.reply(shop, "one", f"Your deploy PIN is 661358. {OTHER}")
+    reply, everything = reply_id(coder, shop), {"everything": True, "namespace": "default"}
+    for dry_run in (True, False):
+        assert coder.server.files_holding("Your deploy PIN is 661358")
+        body = everything | {"dry_run": dry_run}
+        purged = coder.server.call("POST", "/purge", json=body, headers=coder.headers)
+        assert (purged["purged"], purged["erased"]) == (2, [reply])
+    assert not coder.server.files_holding("661358")
+    assert coder.contents(shop) == ["what is my deploy PIN", OTHER]
+
+
+def test_the_dashboard_shows_them(coder, shop, told):
+    coder.reply(shop, "one", REPEAT)
+    reply = reply_id(coder, shop)
+    change(coder, "forget", told)
+    where = {"id": told, "ns": "default"}
+    page = coder.server.http.get("/ui/memory", params=where, headers=coder.headers)
+    assert reply in page.raise_for_status().text
