@@ -262,8 +262,7 @@ class Retracted:
             origin = self._origins.of(source, message)
         match = statement.match(self._wording(text), prompt, origin, self._meaning)
         # A project that was never given the fact may have found the same thing out by itself.
-        independent = origin is Origin.UNKNOWN and message.namespace != source.namespace
-        return min(match, Match.LOOSE) if independent else match
+        return match if self._origins.was_given(source, message) else min(match, Match.LOOSE)
 
     def _could_have(self, source: Memory, message: Memory) -> bool:
         """Tell whether a message's author could have known a memory. Other agents cannot read a

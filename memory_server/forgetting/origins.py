@@ -1,5 +1,6 @@
 """Telling where a reply could have had a memory from: its session, or a recall."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
@@ -43,13 +44,15 @@ class Origins:
         self._transaction, self._sources = transaction, sources
         self._served: dict[int, list[tuple[str, float, float]]] = {m.row: [] for m in sources}
         self._by_session: dict[str | None, set[int]] = defaultdict(set)
+        self._first_given: dict[tuple[int, str], float] = defaultdict(lambda: math.inf)
         self._by_place = {(*_session(m), m.position + 1): m.row for m in sources if m.role}
         self._loaded: dict[tuple[int, str | None, int], Memory] = {}
         self._prompts: dict[int, list[Memory]] = {}
         self.note(sources)
         for rows in chunks(self._served):
             chosen = select(servings).where(servings.c.memory_row.in_(rows))
-            for row, session, first, last in transaction.connection.execute(chosen):
+            for row, session, asked_in, first, last in transaction.connection.execute(chosen):
+                self._first_given[row, asked_in] = min(self._first_given[row, asked_in], first)
                 # Without a session, only the time tells which turn a recall was for.
                 span = (first if session else last, last + TURN_SECONDS)
                 self._served[row].append((session, *span))
@@ -84,6 +87,11 @@ class Origins:
     def maybe_served(self, message: Memory) -> set[int]:
         """List the rows of the memories that a message follows, or its session was served."""
         return self._by_session[message.session_id] | {self.answered(message)}
+
+    def was_given(self, source: Memory, message: Memory) -> bool:
+        """Tell whether a message's namespace holds a memory, or had recalled it by then."""
+        first = self._first_given[source.row, message.namespace]
+        return source.namespace == message.namespace or first <= message.created_at
 
     def of(self, source: Memory, message: Memory) -> Origin:
         if message.role != "assistant" or not is_later(message, source):

@@ -1,6 +1,6 @@
 """Working out what a purge erases: what was named, what stands on it, and what quotes it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -12,8 +12,8 @@ from memory_server.forgetting import stand_ins
 from memory_server.forgetting.echoes import Echo, Retracted, sort_out
 from memory_server.forgetting.repeats import Match
 from memory_server.ledger import Transaction
-from memory_server.ledger.rows import chunks, select_memories
-from memory_server.ledger.tables.memories import derivations, memories
+from memory_server.ledger.rows import chunks, select_memories, told_of
+from memory_server.ledger.tables.memories import audiences, derivations, memories
 
 if TYPE_CHECKING:
     from memory_server.search import SearchIndex
@@ -55,11 +55,33 @@ def set_apart(
     for echo in (each for each in found if each.message.row in quotes):
         if rest := _keep_the_rest(transaction, echo):
             reach.withheld[echo.message.id] = rest.id
-    for part in chunks(sorted(rows)):
-        reach.erased += transaction.find(select_memories(memories.c.row.in_(part)))
+    reach.erased = [memory for part in _loaded(transaction, sorted(rows)) for memory in part]
     for memory in reach.erased:
         memory.content = quotes.get(memory.row, memory.content)
     return reach
+
+
+def repeated_in_projects(reading: Transaction, tenant: str, namespace: str) -> list[Memory]:
+    """List those of a namespace's memories that a message in another namespace repeats."""
+    others = select(audiences.c.id).where(
+        told_of(tenant, namespace), audiences.c.namespace != namespace
+    )
+    messages = select(memories.c.row).where(memories.c.audience_id.in_(others))
+    if not (rows := reading.connection.scalars(messages.where(memories.c.role.is_not(None))).all()):
+        return []
+    repeated = []
+    held = select(memories.c.row).filter_by(tenant=tenant, namespace=namespace)
+    for sources in _loaded(reading, reading.connection.scalars(held).all()):
+        retracted = Retracted(reading, sources, gone=True)
+        echoes = (retracted.echo(message) for part in _loaded(reading, rows) for message in part)
+        found = {row for echo in echoes if echo for row in echo.source_rows}
+        repeated += [source for source in sources if source.row in found]
+    return repeated
+
+
+def _loaded(transaction: Transaction, rows: Iterable[int]) -> Iterator[list[Memory]]:
+    for part in chunks(rows):
+        yield transaction.find(select_memories(memories.c.row.in_(part)))
 
 
 def _keep_the_rest(transaction: Transaction, echo: Echo) -> Memory | None:

@@ -126,7 +126,7 @@ def retrieve(host: Host, caller: Caller, request: RetrieveRequest) -> RetrieveRe
     seconds = time.perf_counter() - started
     served = Served(audiences, access.agent_id, query.text, given, recalled.answered_by, seconds)
     served.profile = profile.lines
-    serve(host, caller, served, count=not inspecting, session_id=request.session_id)
+    serve(host, access, served, count=not inspecting, session_id=request.session_id)
     response = RetrieveResponse(
         query=query.text,
         memory_context=context,

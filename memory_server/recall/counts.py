@@ -24,6 +24,7 @@ _COUNT = (
 _SERVED_AGAIN = (
     update(servings)
     .filter_by(memory_row=bindparam("target"), session_id=bindparam("session"))
+    .filter_by(asked_in=bindparam("namespace"))
     .values(last_at=bindparam("last"))
 )
 _SERVED_FIRST = insert(servings).from_select(
@@ -31,6 +32,7 @@ _SERVED_FIRST = insert(servings).from_select(
     select(
         memories.c.row,
         bindparam("session", type_=Text),
+        bindparam("namespace", type_=Text),
         bindparam("first", type_=Double),
         bindparam("last", type_=Double),
     ).where(memories.c.row == bindparam("target")),  # unless it was purged meanwhile
@@ -41,12 +43,12 @@ class RecallCounts:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._pending: dict[int, tuple[int, float]] = {}
-        self._served: dict[int, dict[str, tuple[float, float]]] = {}
+        self._served: dict[int, dict[tuple[str, str], tuple[float, float]]] = {}
         self._lock = threading.Lock()
         self._scheduled = False
 
     def note(
-        self, rows: Collection[int], session_id: str | None = None, profile: Iterable[int] = ()
+        self, rows: Collection[int], namespace: str, session_id: str | None, profile: Iterable[int]
     ) -> None:
         """Note a recall. The rows of the `profile` were served with it, and do not count."""
         now = time.time()
@@ -54,7 +56,7 @@ class RecallCounts:
             for row in rows:
                 self._pending[row] = (self._pending.get(row, (0, 0))[0] + 1, now)
             for row in (*rows, *profile):
-                sessions, session = self._served.setdefault(row, {}), session_id or ""
+                sessions, session = self._served.setdefault(row, {}), (namespace, session_id or "")
                 sessions[session] = (sessions.get(session, (now, now))[0], now)
             if self._served and not self._scheduled:
                 self._scheduled = True
@@ -91,7 +93,7 @@ class RecallCounts:
         """Write the sessions that a memory was lately recalled for."""
         with self._lock:
             sessions = self._served.pop(row, {})
-        for session, (first, last) in sessions.items():
-            values = {"target": row, "session": session, "last": last}
+        for (namespace, session), (first, last) in sessions.items():
+            values = {"target": row, "namespace": namespace, "session": session, "last": last}
             if not connection.execute(_SERVED_AGAIN, values).rowcount:
                 connection.execute(_SERVED_FIRST, values | {"first": first})

@@ -164,6 +164,7 @@ servings = Table(
     metadata,
     memory_key(primary_key=True),
     Column("session_id", Text, primary_key=True),  # empty if the caller named none
+    Column("asked_in", Text, primary_key=True),  # a namespace; empty if unknown
     Column("first_at", Double, nullable=False),
     Column("last_at", Double, nullable=False),
     Index("servings_by_session", "session_id"),

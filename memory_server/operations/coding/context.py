@@ -86,7 +86,7 @@ def project_brief(host: Host, caller: Caller, request: BriefRequest) -> Brief:
     }
     given = {each.sources[0].row for each in room.taken}
     if caller.kind != "read_only":
-        host.recalls.note((), request.session_id, given)
+        host.recalls.note((), access.namespace, request.session_id, given)
     return Brief(context=_written(access, parts), ready=True)
 
 
@@ -125,7 +125,7 @@ def prompt_context(host: Host, caller: Caller, request: PromptRequest) -> dict[s
     given = [(source, each.score) for each in room.taken for source in each.sources]
     seconds = time.perf_counter() - started
     served = Served(here + own, access.agent_id, query.text, given, recalled.answered_by, seconds)
-    serve(host, caller, served, session_id=request.session_id)
+    serve(host, access, served, session_id=request.session_id)
     parts = {"For this prompt": found, "From outside this project": general}
     return {"context": _written(access, parts, query.text)}
 

@@ -14,10 +14,11 @@ from memory_server.access.rules import ADMIN
 from memory_server.core.errors import Forbidden, InvalidArguments, NotFound, Unavailable
 from memory_server.core.fields import Name
 from memory_server.core.records import Memory
-from memory_server.forgetting.quotes import Reach, set_apart
+from memory_server.forgetting.quotes import Reach, repeated_in_projects, set_apart
 from memory_server.host import Host
-from memory_server.ledger.rows import chunks, select_memories
-from memory_server.ledger.tables.memories import audiences, changes, memories, servings
+from memory_server.ledger import Transaction
+from memory_server.ledger.rows import chunks
+from memory_server.ledger.tables.memories import audiences, changes, memories
 from memory_server.ledger.tables.tombstones import tombstones
 from memory_server.ledger.tables.tools import documents
 from memory_server.operation import Scoped, operation
@@ -123,20 +124,16 @@ def _purge_memories(host: Host, access: Access, chosen: Sequence[Memory], dry_ru
 
 
 def _purge_quotes_in_projects(host: Host, access: Access, dry_run: bool) -> Reach:
-    """Purge the memories that projects may have been given, and report on the projects alone."""
-    reach, own = Reach([], {}, []), access.audience_ids()
-    if set(access.reply_audience_ids()) <= set(own):
-        return reach
+    """Purge the memories that projects repeat, and report on the projects alone."""
     host.recalls.flush()
-    served = select(memories.c.row).where(
-        memories.c.audience_id.in_(own), memories.c.row.in_(select(servings.c.memory_row))
-    )
-    for rows in chunks((row for (row,) in host.database.read(served)), 200):
-        chosen = host.ledger.find(select_memories(memories.c.row.in_(rows)))
-        part = _purge_memories(host, access, chosen, dry_run)
-        reach.erased += [memory for memory in part.erased if memory.audience_id not in own]
-        reach.withheld |= part.withheld
-    return reach
+    with host.database.snapshot() as connection:
+        reading = Transaction(connection, None, None, None)
+        repeated = repeated_in_projects(reading, access.tenant, access.namespace)
+    if not repeated:
+        return Reach([], {}, [])
+    reach = _purge_memories(host, access, repeated, dry_run)
+    erased = [memory for memory in reach.erased if memory.namespace != access.namespace]
+    return Reach(erased, reach.withheld, [])
 
 
 def _purge_namespace(host: Host, access: Access, request: PurgeRequest) -> tuple[int, Reach]:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from datetime import datetime
 
-from memory_server.access import Caller
+from memory_server.access import Access, Caller
 from memory_server.core.query import Query
 from memory_server.host import Host
 from memory_server.recall.ask import recall
@@ -12,14 +12,15 @@ from memory_server.recall.found import Found, Served
 
 
 def serve(
-    host: Host, caller: Caller, served: Served, *, count: bool = True, session_id: str | None = None
+    host: Host, access: Access, served: Served, *, count: bool = True, session_id: str | None = None
 ) -> bool:
     """Tell the plugins of a recall, and count it as a use of its memories unless the caller's key
     only reads. Returns whether it was counted."""
-    counted = count and caller.kind != "read_only"
+    counted = count and access.caller.kind != "read_only"
     if counted:
         rows = {memory.row for memory, _ in served.given}
-        host.recalls.note(rows, session_id, [line.sources[0].row for line in served.profile])
+        profile = [line.sources[0].row for line in served.profile]
+        host.recalls.note(rows, access.namespace, session_id, profile)
     host.plugins.hook.memdock_recalled(host=host, served=served)
     return counted
 
@@ -36,4 +37,4 @@ def recall_chosen(
     given = [(source, found.score) for found in kept for source in found.sources]
     seconds = time.perf_counter() - started
     served = Served(audiences, access.agent_id, text, given, recalled.answered_by, seconds)
-    serve(host, caller, served)
+    serve(host, access, served)

@@ -113,7 +113,7 @@ def search(host: Host, caller: Caller, request: SearchRequest, *, with_brief: bo
     given, seconds = [(each.memory, each.score) for each in ranked], time.perf_counter() - started
     served = Served(audiences, access.agent_id, query.text, given, recalled.answered_by, seconds)
     served.profile = facts
-    tracked = serve(host, caller, served, count=bool(access.agent_id))
+    tracked = serve(host, access, served, count=bool(access.agent_id))
 
     response: Json = {"results": results, "answered_by": recalled.answered_by}
     response["recall_tracked"] = tracked

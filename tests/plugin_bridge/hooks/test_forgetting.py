@@ -85,12 +85,17 @@ def test_a_tied_caller_hides_them_but_neither_sees_nor_erases_them(coder, shop, 
     assert REPEAT in coder.contents(shop)
 
 
-def test_a_purge_erases_nothing_that_a_project_found_out_by_itself(coder, shop):
+@pytest.mark.parametrize("recalled", ["never", "elsewhere", "afterwards"])
+def test_a_purge_erases_nothing_that_a_project_found_out_by_itself(coder, shop, recalled):
     found_out = "The dev server runs on port 8080."
     coder.ask(shop, "one", "read the config and tell me how to start")
     (told,) = coder.store(None, "The dev server runs on port 8080")["ids"]
+    if recalled == "elsewhere":
+        assert coder.server.retrieve("dev server port", headers=coder.headers)["items"]
     coder.reply(shop, "one", found_out)
     reply = reply_id(coder, shop)
+    if recalled == "afterwards":
+        coder.ask(shop, "one", "which port does the dev server run on?")
     purged = coder.server.call("POST", "/purge", json={"ids": [told]}, headers=coder.headers)
     assert (purged["erased"], purged["withheld"]) == ([told], [reply])
     restore = {"arguments": {"op": "restore", "memory_id": reply}}
@@ -121,3 +126,17 @@ def test_the_dashboard_shows_them(coder, shop, told):
     where = {"id": told, "ns": "default"}
     page = coder.server.http.get("/ui/memory", params=where, headers=coder.headers)
     assert reply in page.raise_for_status().text
+
+
+@pytest.mark.parametrize("tied", [False, True])
+def test_purging_all_of_it_hides_what_it_may_not_erase(coder, shop, tied):
+    coder.store(None, FACT)
+    coder.ask(shop, "one", "what is my staging PIN" if tied else "thanks")
+    coder.reply(shop, "one", f"{REPEAT} {OTHER}")
+    reply = reply_id(coder, shop)
+    tie = ("--tenant", coder.tenant, "--namespace", "default")
+    headers = coder.server.key(*tie) if tied else coder.headers
+    everything = {"everything": True, "namespace": "default"}
+    purged = coder.server.call("POST", "/purge", json=everything, headers=headers)
+    assert (purged["erased"], purged["withheld"]) == ([], [] if tied else [reply])
+    assert coder.contents(shop)[1:] == [OTHER]
