@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from functools import cached_property, lru_cache
 
 from memory_server.text.dates import NUMBERS
+from memory_server.text.sentences import is_question
 from memory_server.text.terms import MARKS, UNSPACED, word_term
 
 _CLAUSE = re.compile(r"(?<=[,;:،–—]\s)|(?<=[，；：、])")
@@ -84,7 +85,7 @@ class Wording:
 
     @property
     def asks(self) -> bool:
-        return self.text.rstrip().endswith(("?", "？", "؟"))
+        return is_question(self.text)
 
     @property
     def may_ask(self) -> bool:

@@ -17,6 +17,7 @@ from memory_server.search.ranker import judge
 from memory_server.search.reading import FULL_COVER, Reading, Stopwatch, read_candidates
 from memory_server.search.sessions import following_turns, latest_turns
 from memory_server.search.shard import Shard
+from memory_server.text.sentences import is_question
 
 # How sure the reader is. The second holds messages back.
 MAY_NEED_NOTHING, NEEDS_NOTHING = 0.03, 0.5
@@ -24,6 +25,7 @@ MAY_NEED_NOTHING, NEEDS_NOTHING = 0.03, 0.5
 CLOSE_MATCH, CLOSE_IN_ANY_LANGUAGE = 0.55, 0.75
 GENERAL, SURELY_A_TASK, OF_A_TALK = 0.5, 0.8, 0.2
 SUBJECT_TERMS = 4  # with so many and a plain match, a prompt is not about the memory as a whole
+RARE_TERMS = 1.75  # what a match is worth, in keywords that no other memory has
 MANY_FACTS = 20_000  # with fewer, a second core saves nothing
 
 
@@ -70,7 +72,8 @@ def answer(
             ranking.latest_rows = latest_turns(shards, query)
         ranking.matches = ranking.matches if reading and reading.exact.any() else []
     elif not ranking.names_speaker and kinds["ask"] + kinds["said"] < kinds["task"]:
-        ranking.looks_up = kinds["task"] < SURELY_A_TASK and (specific or plain)
+        doubtful = kinds["task"] < SURELY_A_TASK and (specific or plain)
+        ranking.looks_up = doubtful or bool(reading and _asks_by_rare_words(reading))
     of_a_talk = ranking.looks_up and kinds["said"] + kinds["last"] > OF_A_TALK
     if of_a_talk and query.by_size and ranking.matches:
         ranking.following_rows = following_turns(shards, ranking.matches[0].row)
@@ -103,6 +106,12 @@ def _filling_rows(query: Query, ranking: Ranking, reading: Reading) -> set[int] 
 
 def _needs_facts(reader: Reader, need: Need, signals: Signals) -> bool:
     return bool(reader.layer("gate", gate_signals(need, signals)) > 0)
+
+
+def _asks_by_rare_words(reading: Reading) -> bool:
+    """Tell whether it asks about a thing that a memory names. The reader cannot know such names,
+    and takes "How do I reach Zofia Wrobel?" for a task."""
+    return is_question(reading.question.query.text) and reading.topic["matched_terms"] >= RARE_TERMS
 
 
 def _plainly_matches(reading: Reading, embedder: Embedder) -> bool:

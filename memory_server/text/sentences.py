@@ -48,3 +48,7 @@ def own_sentences(text: str) -> list[str]:
     return [
         part for part in map(str.strip, split_sentences(prose)) if 0 < len(part) <= _LONGEST_OWN
     ]
+
+
+def is_question(text: str) -> bool:
+    return text.rstrip().endswith(("?", "？", "؟"))

@@ -2,6 +2,7 @@ from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
 
+from memory_server.core.query import Query
 from memory_server.core.records import Memory
 
 GARDEN = [
@@ -279,3 +280,13 @@ def test_a_follow_up_does_not_repeat_the_last_answer(either):
     recent = [("user", "Where does Anna live?"), ("assistant", "In Bergen."), ("user", "thanks")]
     for asked in (recent, [*recent, ("user", "and her birthday?")]):
         assert either.find("and her brother?", recent=asked)[0] == "Anna's brother Nils is a pilot"
+
+
+def test_a_question_about_a_known_name_is_no_task(indexed):
+    indexed.write("Zofia Wrobel answers on 555 0142.", "I like green tea.", "My bike is blue.")
+
+    def looks_up(text):
+        return indexed.index.search(Query(text, facts=True), [1]).looks_up
+
+    assert looks_up("Can you draft a short note so that I can reach Zofia Wrobel?")
+    assert not looks_up("Can you draft a short note so that I can reach the plumber?")
