@@ -19,7 +19,12 @@ OTHER_YEAR = 0.8  # how well "in June" fits a June that is not the nearest
 
 
 def choose(
-    shard: Shard, question: Question, found: Occurrences, scores: Scores, allowed: Array | None
+    shard: Shard,
+    question: Question,
+    weights: Array,
+    found: Occurrences,
+    scores: Scores,
+    allowed: Array | None,
 ) -> Array:
     """The best by keywords, vector, speaker and date together, and the turns around them."""
     messages, owner = shard.messages, shard.passages["message"]
@@ -59,13 +64,24 @@ def choose(
         parts.append(messages["first_passage"][messages["wording"] == question.wording][-count:])
     pool = distinct(np.concatenate(parts))
 
-    match = relative(scores.bm25.take(pool))
+    seeds, match = owner.take(pool), relative(scores.bm25.take(pool))
+    if question.foreign:  # in English this finds no more evidence, and takes time
+        match -= (match > 0) * (1 - _session_cover(shard, seeds, weights, found, scores))
     if question.embedded:
         match = 0.7 * match + relative(passage_cosines(shard, pool, question.embedded.vector))
     handicap = shard.passages["handicap"].take(pool)
     # On another day, a repeat is another event.
     match -= 0.2 * (handicap > 0 if question.periods else handicap)
-    return _with_surroundings(shard, question, owner.take(pool), match, eligible, count)
+    return _with_surroundings(shard, question, seeds, match, eligible, count)
+
+
+def _session_cover(
+    shard: Shard, messages: Array, weights: Array, found: Occurrences, scores: Scores
+) -> Array:
+    """How much of the question each message's session holds, as a share of the best."""
+    holds = np.zeros((len(weights), shard.messages.size), bool)
+    holds[found.term, scores.thread] = True
+    return relative(weights @ holds.take(shard.messages["thread"].take(messages), axis=1))
 
 
 def passage_cosines(shard: Shard, passages: Array, vector: Array) -> Array:

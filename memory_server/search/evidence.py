@@ -50,7 +50,7 @@ def gather(
         if exhaustive:
             chosen = np.flatnonzero(shard.messages["alive"] if allowed is None else allowed)
         else:
-            chosen = choose(shard, question, found, scores, allowed)
+            chosen = choose(shard, question, keywords.weights, found, scores, allowed)
         if len(chosen):
             messages, around = _surroundings(shard, chosen)
             parts.append(_measure(shard, messages, question, keywords, found))

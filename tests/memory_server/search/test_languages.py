@@ -101,3 +101,17 @@ def test_facts_do_not_displace_the_day_that_is_asked_about(server, namespace):
     for when, day in (("in Q1", "02-02"), ("on 13.05.2026", "05-13")):
         found = server.found(f"what did I do {when}?", namespace=namespace, now=NOW.isoformat())
         assert found[0] == done[day]
+
+
+def test_a_turn_is_a_candidate_for_what_its_session_named_long_before(keywords):
+    asides = ["Всё утро шёл дождь.", "Поезд опоздал.", "На обед был суп.", "Нужны новые туфли."]
+    offices = {f"Клиент{n}": f"Адрес офиса: Лесная, {n + 500}." for n in range(240)}
+    keywords.write(
+        *(
+            Memory(content=text, role="user", session_id=name)
+            for name, address in offices.items()
+            for text in (f"Сегодня приходил {name}.", *asides, address)
+        )
+    )
+    for name in list(offices)[::40]:
+        assert offices[name] in keywords.find(f"Какой адрес офиса у {name}?", top_k=50)
