@@ -113,7 +113,7 @@ class Retracted:
         held_in = {source.audience_id for source in self._sources.values()}
         self._meaning = Meaning(index.embedder_of(held_in) if index else None)
         self._sieve = Sieve([statement for _, statement in self._said])
-        self._wording = cache(Wording)
+        self._wording, self._says_forget = cache(Wording), cache(says_forget)
         self._requests: dict[int, int | None] = {}
         self._by_row: dict[int, list[int]] = defaultdict(list)
         for at, (source, _) in enumerate(self._said):
@@ -164,7 +164,7 @@ class Retracted:
         newest = deleted.limit(None if thorough else _CANDIDATES)
         likely = {*self._transaction.connection.scalars(newest), *self._origins.turns(audience_ids)}
         others = self._origins.following()
-        statements = [statement for _, statement in self._said]
+        statements = list({statement.text: statement for _, statement in self._said}.values())
         count = 5 + _CANDIDATES // len(statements)
         try:
             others |= self._sharing(statements, audience_ids, count)
@@ -228,7 +228,7 @@ class Retracted:
         """Tell whether a user asks, in this message, to forget. The memory's own words do not."""
         return message.role == "user" and (
             self._caused_delete(message, source)
-            or (says_forget(message.content) and message.content != source.content)
+            or (self._says_forget(message.content) and message.content != source.content)
         )
 
     def _caused_delete(self, message: Memory, source: Memory) -> bool:

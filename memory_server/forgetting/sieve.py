@@ -64,7 +64,9 @@ class Sieve:
         if self._numbers:
             joined = text.replace(" ", "").replace("-", "")
             passed += [at for at, number in self._numbers if number in joined]
-        return nlargest(_MOST, passed, key=shares.__getitem__) if len(passed) > _MOST else passed
+        if len(passed) <= _MOST:
+            return passed
+        return nlargest(_MOST, passed, key=lambda at: (shares[at], at in served, -at))
 
     def _learn(self, chunks: set[str]) -> None:
         for chunk in chunks - self._seen:

@@ -38,12 +38,16 @@ class ForgettingWatcher:
             self._bring_back_repeats(transaction, new)
         outdated = old.status != "outdated" == new.status
         if edited or (outdated and stand_ins.last_reason(transaction, new) in DECIDED):
-            Retracted(transaction, [new], self._index).withhold_repeats()
+            transaction.react(self._withhold_repeats, new)
         return restored and new.source == REST
 
     def purging(self, transaction: Transaction, rows: Collection[int]) -> None:
         stand_ins.cut_loose(transaction, rows)
         leave_tombstones(transaction, rows)
+
+    def _withhold_repeats(self, transaction: Transaction, changed: list[Memory]) -> None:
+        oldest_first = sorted(changed, key=lambda memory: (memory.occurred_at, memory.row))
+        Retracted(transaction, oldest_first, self._index).withhold_repeats()
 
     def _bring_back_repeats(self, transaction: Transaction, memory: Memory) -> None:
         """Restore the messages hidden for it that no longer repeat anything retracted."""

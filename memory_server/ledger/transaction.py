@@ -4,7 +4,8 @@ import hashlib
 import time
 import uuid
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Protocol
 
@@ -65,6 +66,9 @@ def content_hash(content: str) -> str:
     return hashlib.sha256(content.encode()).hexdigest()[:32]
 
 
+Reaction = Callable[["Transaction", list[Memory]], None]
+
+
 class Watcher(Protocol):
     """Keeps what depends on a memory in step with it, inside the same transaction."""
 
@@ -91,6 +95,7 @@ class Transaction:
         self._feed: list[tuple[str, Memory]] = []
         self._revised: set[int] = set()
         self._audiences: dict[tuple[str, ...], int] = {}
+        self._gathered: dict[Reaction, list[Memory]] | None = None
 
     def find(self, statement: Select[Any], values: dict[str, Any] | None = None) -> list[Memory]:
         return [to_memory(row) for row in self.connection.execute(statement, values)]
@@ -175,6 +180,22 @@ class Transaction:
             if watcher.changed(self, old, new):
                 [new] = self.find(_BY_ROW, {"row": old.row})
         return new
+
+    def react(self, reaction: Reaction, changed: Memory) -> None:
+        """Run a watcher's costly work for a change: now, or at the end of `together`."""
+        if self._gathered is None:
+            reaction(self, [changed])
+        else:
+            self._gathered.setdefault(reaction, []).append(changed)
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """Have each reaction run once for all the changes that are made inside."""
+        gathered = self._gathered = {}
+        yield
+        self._gathered = None
+        for reaction, changed in gathered.items():
+            reaction(self, changed)
 
     def delete(self, memory: Memory, reason: str = "delete") -> Memory:
         """Take a memory, and what was derived from it, out of every answer. Reversible."""

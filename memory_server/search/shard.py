@@ -126,7 +126,7 @@ class Shard:
         self.live_passages -= int(self.messages["passages"][gone].sum())
         self.live_length -= int(self.messages["length"][gone].sum())
         speakers = self.messages["speaker"][self.messages["alive"]]
-        self.speakers = frozenset((speakers & FIRST_NAME).tolist())
+        self.speakers = frozenset(distinct(speakers & FIRST_NAME).tolist())
         np.subtract.at(self.languages, self.messages["language"][gone], 1)
         self._link(gone)
         self._handicap(gone)

@@ -77,7 +77,7 @@ def edit_fact(host: Host, caller: Caller, request: EditRequest) -> Line:
     line = find_line(host, access, request)
     copies = _copies(host, access, line)
     pinned_for: set[str | None] = set()  # an instruction is pinned once for each agent
-    with _changing(host, access, request, line, "update") as transaction:
+    with _changing(host, access, request, line, "update") as transaction, transaction.together():
         for each in (line, *copies):
             memory, (start, end) = each.sources[0], each.spans[0]
             if access.memory(memory.id).version == memory.version:

@@ -9,7 +9,7 @@ import pytest
 from memory_server.api import Memdock
 from memory_server.recall.profile import Profile
 from tests.reflecting import Agent
-from tests.server import eventually, user
+from tests.server import assistant, eventually, user
 
 ALLERGY, HOME = "I am severely allergic to peanuts.", "I live in Leeds."
 HOBBY = "I collect old railway maps."
@@ -67,6 +67,21 @@ def test_a_drop_reaches_the_copies_and_is_taken_back_for_them(me):
     assert "peanuts" not in me.context("order me a thai takeaway")
     me.call("POST", f"/facts/{line['id']}/unpin")
     assert not any(each["dropped"] for each in me.call("GET", "/facts")["facts"])
+
+
+def test_an_edit_of_many_copies_hides_the_reply_to_each_and_is_taken_back(me):
+    said = [user(HOME), assistant("You live in Leeds. Anything else?")]
+    for day in range(1, 29):
+        dated = [each | {"timestamp": f"2026-03-{day:02}T10:00:00Z"} for each in said]
+        me.server.store(*dated, session_id=str(day), headers=me.headers, wait=True)
+
+    def saying(place):
+        return sum(place in m["content"] for m in me.call("GET", "/memories", limit=200)["items"])
+
+    line = me.call("PUT", f"/facts/{me.lines()[HOME]['id']}", {"text": "I live in York."})
+    assert (saying("Leeds"), saying("York")) == (0, 28)
+    me.call("PUT", f"/facts/{line['id']}", {"text": HOME})
+    assert (saying("Leeds"), saying("York")) == (56, 0)
 
 
 def test_a_line_names_what_it_may_have_changed(me):
