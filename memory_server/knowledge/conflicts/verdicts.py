@@ -80,7 +80,7 @@ class _Wording:
     of_the_moment: bool
 
 
-@lru_cache(maxsize=8192)
+@lru_cache(maxsize=512)  # of 2.5 kB each
 def _wording(text: str) -> _Wording:
     text = unicodedata.normalize("NFKC", text).replace("’", "'")
     text = _CONTRACTION.sub(lambda match: _CONTRACTIONS[match[0].lower()], text)
