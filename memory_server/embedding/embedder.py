@@ -29,7 +29,7 @@ class Embedder:
         """Prepare the model that the settings give, or `name` in its place."""
         self.identity = ""  # changes when vectors would; empty until the model is loaded
         self.dimensions = 0
-        self.problem: str | None = "The embedding model is loading"
+        self.problem: str | None = "The embedding model is downloading or loading"
         self.centre: Floats = np.zeros(0, np.float32)  # what the vectors of all texts share
         self.fingerprint: Floats = np.zeros(0, np.float32)  # alike for two builds of one model
         self.name = name or settings.retrieve_model

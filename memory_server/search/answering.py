@@ -55,10 +55,14 @@ def answer(
     reader, kinds = reader_for(embedder), need.kinds
     gathered = gather(query, need, shards, reading.keywords if reading else None, only_rows, scans)
     plain = query.searches or bool(reading and _plainly_matches(reading, embedder))
+    # The reader knows no user's names: it takes "Who is Zofia Wrobel?" for general knowledge, and
+    # "How do I reach her?" for a task.
+    rare = bool(reading and reading.topic["matched_terms"] >= RARE_TERMS)
     if kinds["none"] > MAY_NEED_NOTHING and not (
         gathered and _needs_facts(reader, need, gathered[1])
     ):
-        ranking.matches = ranking.matches if plain or kinds["none"] < NEEDS_NOTHING else []
+        keeps = plain or rare or kinds["none"] < NEEDS_NOTHING
+        ranking.matches = ranking.matches if keeps else []
         return ranking
 
     ranking.kinds, ranking.names_speaker = kinds, bool(question and question.speakers)
@@ -73,7 +77,7 @@ def answer(
         ranking.matches = ranking.matches if reading and reading.exact.any() else []
     elif not ranking.names_speaker and kinds["ask"] + kinds["said"] < kinds["task"]:
         doubtful = kinds["task"] < SURELY_A_TASK and (specific or plain)
-        ranking.looks_up = doubtful or bool(reading and _asks_by_rare_words(reading))
+        ranking.looks_up = doubtful or (rare and is_question(query.text))
     of_a_talk = ranking.looks_up and kinds["said"] + kinds["last"] > OF_A_TALK
     if of_a_talk and query.by_size and ranking.matches:
         ranking.following_rows = following_turns(shards, ranking.matches[0].row)
@@ -106,12 +110,6 @@ def _filling_rows(query: Query, ranking: Ranking, reading: Reading) -> set[int] 
 
 def _needs_facts(reader: Reader, need: Need, signals: Signals) -> bool:
     return bool(reader.layer("gate", gate_signals(need, signals)) > 0)
-
-
-def _asks_by_rare_words(reading: Reading) -> bool:
-    """Tell whether it asks about a thing that a memory names. The reader cannot know such names,
-    and takes "How do I reach Zofia Wrobel?" for a task."""
-    return is_question(reading.question.query.text) and reading.topic["matched_terms"] >= RARE_TERMS
 
 
 def _plainly_matches(reading: Reading, embedder: Embedder) -> bool:

@@ -180,3 +180,12 @@ def test_search_works_while_the_model_cannot_be_had(new_server, tmp_path, hangs)
         assert first(server, "我什么时候搬到成都？") == CHINESE[1]
         assert first(server, "where do the copies of our data go?") == NOTES[0]
         assert server.health()["backlog"] == 0
+
+
+def test_a_known_name_is_not_taken_for_general_knowledge(polyglot):
+    note = "Eulalia Zubiri es la notaria, su tel es 655 120 987"
+    tell(polyglot, (*SPANISH, note), namespace="names")
+    eventually(lambda: first(polyglot, "what is my cat called?", namespace="names") == SPANISH[0])
+    for asking in ("quien es", "a que se dedica", "como localizo a", "en que trabaja"):
+        assert first(polyglot, f"{asking} eulalia zubiri", namespace="names") == note, asking
+    assert first(polyglot, "quien es frida kahlo", namespace="names") is None
