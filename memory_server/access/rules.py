@@ -237,6 +237,11 @@ class Access:
             if self.permits("read", each) or self.entering(each.namespace).permits("read", each)
         ]
 
+    def namespaces_of(self, memory_ids: Iterable[str]) -> dict[str, str]:
+        """Name the namespace of each of these memories that is in another one."""
+        named = self.ledger.by_ids(memory_ids).values()
+        return {each.id: each.namespace for each in named if each.namespace != self.namespace}
+
     def memories(self, memory_ids: Iterable[str]) -> list[Memory]:
         """Load memories by id, each once, passing over those that are hidden or missing."""
         found = {}

@@ -143,7 +143,8 @@ def forget(
 def _tell_of_repeats(result: dict[str, Any], withheld: str) -> None:
     for field, label in (("withheld", withheld), ("still_said_in", "Also says it, and stays")):
         for memory_id in result[field]:
-            print(f"{label}: {memory_id}")
+            project = result.get("namespaces", {}).get(memory_id)
+            print(f"{label}: {memory_id}" + (f" (in {project})" if project else ""))
 
 
 def _line(item: dict[str, Any], width: int | None) -> str:

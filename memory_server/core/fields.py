@@ -8,6 +8,8 @@ from typing import Annotated, Any
 import orjson
 from pydantic import AfterValidator, BeforeValidator, Field
 
+FREE_FORM = ("data", "metadata")  # fields that hold whatever a user put there
+
 _BARE_DATE = re.compile(r"(?:19|20)\d\d(?:\d{2}|\d{4}|\d{8}|\d{10})?")
 
 

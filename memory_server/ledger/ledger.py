@@ -1,6 +1,6 @@
 """Reading the ledger, and opening a transaction on it."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -87,6 +87,11 @@ class Ledger:
     def by_rows(self, rows: Collection[int]) -> dict[int, Memory]:
         """Load memories by row, leaving out those that are deleted."""
         return {m.row: m for part in chunks(rows) for m in self.find(_BY_ROWS, {"keys": part})}
+
+    def by_ids(self, ids: Iterable[str]) -> dict[str, Memory]:
+        """Load memories by id, deleted ones too, of any tenant."""
+        named = (select_memories(memories.c.id.in_(part)) for part in chunks(ids))
+        return {memory.id: memory for part in named for memory in self.find(part)}
 
     def in_audiences(
         self, audience_ids: Collection[int], rows: Collection[int] | None = None

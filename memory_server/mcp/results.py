@@ -8,6 +8,7 @@ from sqlalchemy import select
 
 from memory_server.access.caller import DEFAULT_AGENT
 from memory_server.core.errors import InvalidArguments
+from memory_server.core.fields import FREE_FORM
 from memory_server.ledger.tables.memories import memories
 from memory_server.operations.memories.shapes import Json
 from memory_server.operations.tools.spec import find_tool
@@ -19,7 +20,6 @@ _ID_ARGUMENTS = ("memory_id", "memory_ids", "target_id", "related_ids")
 _USUAL = {"agent_id": DEFAULT_AGENT, "status": "active", "visibility": "scope_team"}
 _USUAL_EMPTY = ("pinned", "recall_count", "entity_links", "metadata")
 _BOOKKEEPING = ("tenant_id", "content_hash", "_latency_ms", "bulk_ms")
-_USERS_OWN = ("data", "metadata")  # where a null may mean something
 # What a line of a recall says of a memory, unless it is the usual.
 _REMARKS = {
     "title": '"{}"',
@@ -65,7 +65,7 @@ def _lean(value: Any) -> Any:
     if {"content", "entity_links", "metadata"} <= value.keys():
         value = _unusual(value)
     return {
-        key: inner if key in _USERS_OWN else _lean(inner)
+        key: inner if key in FREE_FORM else _lean(inner)
         for key, inner in value.items()
         if inner is not None and key not in _BOOKKEEPING
     }

@@ -48,14 +48,14 @@ class RecallCounts:
         self._scheduled = False
 
     def note(
-        self, rows: Collection[int], namespace: str, session_id: str | None, profile: Iterable[int]
+        self, rows: Collection[int], namespace: str, session_id: str | None, shown: Iterable[int]
     ) -> None:
-        """Note a recall. The rows of the `profile` were served with it, and do not count."""
+        """Note a recall. Rows that were only `shown`, as in a profile, do not count as recalled."""
         now = time.time()
         with self._lock:
             for row in rows:
                 self._pending[row] = (self._pending.get(row, (0, 0))[0] + 1, now)
-            for row in (*rows, *profile):
+            for row in (*rows, *shown):
                 sessions, session = self._served.setdefault(row, {}), (namespace, session_id or "")
                 sessions[session] = (sessions.get(session, (now, now))[0], now)
             if self._served and not self._scheduled:

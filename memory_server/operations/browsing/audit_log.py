@@ -11,7 +11,7 @@ from memory_server.core.fields import OptionalName
 from memory_server.core.records import Memory, iso_time
 from memory_server.host import Host
 from memory_server.knowledge.marks import KEY_CHARS
-from memory_server.ledger.rows import LIVE, select_memories
+from memory_server.ledger.rows import LIVE
 from memory_server.ledger.tables.access import api_keys, audit_log
 from memory_server.ledger.tables.memories import memories
 from memory_server.operation import Arguments, operation
@@ -55,7 +55,7 @@ def browse_audit(host: Host, caller: Caller, request: SearchRequest) -> Json:
     newest = named.where(*conditions).order_by(_entry.id.desc())
     rows = read(newest.limit(request.limit).offset(request.offset))
     ids = [row.memory_id for row in rows if row.memory_id]
-    held = {m.id: m for m in host.ledger.find(select_memories(memories.c.id.in_(ids)))}
+    held = host.ledger.by_ids(ids)
     actions = select(_entry.action).where(ours).distinct().order_by(_entry.action)
     return {
         "entries": [_entry_json(row, held.get(row.memory_id), readable) for row in rows],

@@ -13,7 +13,7 @@ from memory_server.host import Host
 from memory_server.ledger.rows import select_memories
 from memory_server.ledger.tables.memories import memories
 from memory_server.operation import operation
-from memory_server.operations.project import InProject
+from memory_server.operations.project import InProject, note_given
 from memory_server.text.display import one_line
 from memory_server.text.messages import MAX_MESSAGE_CHARS, clean_text
 
@@ -57,9 +57,8 @@ def store_turn(host: Host, caller: Caller, request: TurnRequest) -> dict[str, li
     ids = host.run("store", here, {"messages": messages, **who, **how})["ids"]
     if ids and role == "user" and (rule := EVERYWHERE.match(request.text)):
         kept = {"content": clean_text(rule[1])[:_RULE_CHARS], "memory_type": "preference"}
-        host.run(
-            "write_memory", caller, kept | {"agent_id": request.agent_id, "reference_datetime": at}
-        )
+        said = {"agent_id": request.agent_id, "reference_datetime": at}
+        note_given(host, here, host.run("write_memory", caller, kept | said), request.session_id)
     return {"ids": ids}
 
 

@@ -44,6 +44,7 @@ class PurgeResponse(TypedDict):
     erased: list[str]  # those of `ids`, what was derived from them, and what quotes them
     withheld: list[str]  # replies that may repeat it: hidden, and not erased
     still_said_in: list[str]
+    namespaces: NotRequired[dict[str, str]]  # of the last two, where that is a project
     texts: NotRequired[dict[str, str]]  # in a dry run, what each of `erased` would lose
 
 
@@ -86,6 +87,8 @@ def purge(host: Host, caller: Caller, request: PurgeRequest) -> PurgeResponse:
         withheld=list(reach.withheld if request.dry_run else reach.withheld.values()),
         still_said_in=reach.still_said_in,
     )
+    if namespaces := access.namespaces_of([*response["withheld"], *reach.still_said_in]):
+        response["namespaces"] = namespaces
     if request.dry_run:
         response["texts"] = texts
     return response

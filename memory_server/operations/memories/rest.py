@@ -1,7 +1,7 @@
 """`GET /memories` and `DELETE /memories/{id}`."""
 
 from contextlib import suppress
-from typing import Any
+from typing import Any, NotRequired
 
 from pydantic import Field, model_validator
 from typing_extensions import TypedDict
@@ -103,6 +103,7 @@ class ForgetResponse(TypedDict):
     id: str
     withheld: list[str]  # replies that repeat it
     still_said_in: list[str]
+    namespaces: NotRequired[dict[str, str]]  # of those that are in a project
 
 
 @operation("DELETE /memories/{id:path}")
@@ -110,9 +111,12 @@ def forget(host: Host, caller: Caller, request: ForgetRequest) -> ForgetResponse
     """Take a memory, with what repeats it or was derived from it, out of every answer at once."""
     access = request.access(host, caller)
     memory, echoes = changes.delete(host, access, request.id)
-    return ForgetResponse(
+    response = ForgetResponse(
         deleted=True, id=memory.id, withheld=echoes.withheld, still_said_in=echoes.still_said_in
     )
+    if namespaces := access.namespaces_of([*echoes.withheld, *echoes.still_said_in]):
+        response["namespaces"] = namespaces
+    return response
 
 
 class PersonsRequest(Scoped):

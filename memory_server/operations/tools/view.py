@@ -11,7 +11,7 @@ from memory_server.core.fields import OptionalName
 from memory_server.core.settings import Section
 from memory_server.host import Host
 from memory_server.operation import Arguments, operation, validate
-from memory_server.operations.project import InProject
+from memory_server.operations.project import InProject, note_given
 from memory_server.operations.tools.chinese import DESCRIPTIONS
 from memory_server.operations.tools.spec import Profile, Tool, call_tool, find_tool, tools
 
@@ -106,6 +106,11 @@ class View:
         return [self.caller, *(replace(self.caller, namespace=n, also_reads=()) for n in others)]
 
     def call(self, name: str, arguments: Mapping[str, Any]) -> dict[str, Any] | str:
+        result = self._run(name, arguments)
+        note_given(self.host, self.caller, result)
+        return result
+
+    def _run(self, name: str, arguments: Mapping[str, Any]) -> dict[str, Any] | str:
         tool = find_tool(self.host, name)
         if not self.lists(tool.short_name):
             raise Forbidden(f"That tool is in the {tool.profile} profile; this is {self.profile}")

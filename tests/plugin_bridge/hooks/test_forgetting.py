@@ -3,6 +3,7 @@
 import pytest
 
 from memory_server.api import project_of
+from tests.mcp_client import over_stdio
 
 FACT = "My staging PIN is 448817"
 REPEAT, OTHER = "Your staging PIN is 448817.", "The build takes four minutes."
@@ -140,3 +141,42 @@ def test_purging_all_of_it_hides_what_it_may_not_erase(coder, shop, tied):
     purged = coder.server.call("POST", "/purge", json=everything, headers=headers)
     assert (purged["erased"], purged["withheld"]) == ([], [] if tied else [reply])
     assert coder.contents(shop)[1:] == [OTHER]
+
+
+@pytest.mark.parametrize(
+    ("tool", "pin"),
+    [("profile", "170394"), ("list", "284610"), ("manage", "395172"), ("write", "406283")],
+)
+def test_a_purge_erases_quotes_of_what_a_tool_gave(coder, shop, tool, pin):
+    fact = f"My deploy PIN is {pin}"
+    with over_stdio(coder.server, "--tenant", coder.tenant, cwd=shop) as session:
+        if tool == "write":
+            written = session.call("memory_write", items=[{"content": fact}], everywhere=True)
+            told = written["results"][0]["id"]
+        else:
+            added = {"json": {"text": fact}, "headers": coder.headers}
+            told = coder.server.call("POST", "/operations/add_fact", **added)["source_id"]
+            asked = {"op": "read", "memory_id": told} if tool == "manage" else {"everywhere": True}
+            asked |= {"scope": "fleet"} if tool == "list" else {}
+            assert fact in str(session.call(f"memory_{tool}", **asked))
+    coder.reply(shop, "one", f"Your deploy PIN is {pin}. {OTHER}")
+    reply = reply_id(coder, shop)
+    purged = coder.server.call("POST", "/purge", json={"ids": [told]}, headers=coder.headers)
+    assert purged["erased"] == [told, reply]
+    assert not coder.server.files_holding(pin)
+    assert coder.contents(shop) == [OTHER]
+
+
+def test_a_purge_erases_the_reply_to_an_everywhere_prompt_and_says_where_the_prompt_is(coder, shop):
+    coder.ask(shop, "one", "everywhere: my deploy PIN is 517394")
+    prompt = reply_id(coder, shop)
+    coder.reply(shop, "one", f"Your deploy PIN is 517394. {OTHER}")
+    reply = reply_id(coder, shop)
+    (told,) = coder.server.call("GET", "/memories", headers=coder.headers)["items"]
+    purge = ("forget", "--purge", "--tenant", coder.tenant)
+    printed = coder.server.cli(*purge, told["id"]).stdout
+    assert f"Erased 2 for good.\n  {told['id']}\n  {reply}\n" in printed
+    assert f"and stays: {prompt} (in {project_of(shop)})" in printed
+    coder.server.cli(*purge, prompt, "--namespace", project_of(shop))
+    assert not coder.server.files_holding("517394")
+    assert coder.contents(shop) == [OTHER]
