@@ -6,7 +6,7 @@ That module is imported by `memdock --help`, so each hook imports what it needs 
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from importlib.metadata import entry_points
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 import pluggy
 
@@ -27,56 +27,46 @@ hookspec = pluggy.HookspecMarker("memdock")
 hookimpl = pluggy.HookimplMarker("memdock")
 
 
-class Hooks:
+class Hooks(Protocol):
     @hookspec
     def memdock_stores(self) -> Mapping[str, str]:
         """Store names, each with the `module:Class` to import when it is selected."""
-        raise NotImplementedError
 
     @hookspec
     def memdock_datasets(self) -> Mapping[str, str]:
         """Data sets for the benchmark, each with the `module:function` that loads it."""
-        raise NotImplementedError
 
     @hookspec
     def memdock_metrics(self) -> Mapping[str, str]:
         """Metrics for the benchmark, each with the `module:function` that scores one question."""
-        raise NotImplementedError
 
     @hookspec
     def memdock_operations(self) -> Iterable["Operation"]:
         """Operations to serve."""
-        raise NotImplementedError
 
     @hookspec
     def memdock_routes(self, host: "Host") -> Iterable["BaseRoute"]:
         """Starlette routes for what is not one operation, such as pages."""
-        raise NotImplementedError
 
     @hookspec
     def memdock_commands(self) -> Mapping[str, str]:
         """Commands of `memdock`, each with the `module:name` of a click command or group."""
-        raise NotImplementedError
 
     @hookspec
     def memdock_settings(self) -> Iterable[type["Section"]]:
         """Groups of settings, to be checked at start-up and listed."""
-        raise NotImplementedError
 
     @hookspec
     def memdock_tables(self) -> Iterable["Table"]:
         """Tables of the plugin's own in the ledger's database, made with `plugin_table`."""
-        raise NotImplementedError
 
     @hookspec
     def memdock_services(self, host: "Host") -> Iterable[AbstractContextManager[object]]:
         """Background work that runs for as long as the server does."""
-        raise NotImplementedError
 
     @hookspec
     def memdock_proposal_kinds(self, host: "Host") -> Mapping[str, "Accept"]:
         """Kinds of proposal, each with what accepting one does."""
-        raise NotImplementedError
 
     @hookspec
     def memdock_recalled(self, host: "Host", served: "Served") -> None:
@@ -85,7 +75,6 @@ class Hooks:
     @hookspec
     def memdock_problems(self, host: "Host") -> Mapping[str, str]:
         """What is degraded and why, for `/health` and `memdock doctor`."""
-        raise NotImplementedError
 
     @hookspec
     def memdock_erase(self, host: "Host", access: "Access") -> None:
@@ -94,7 +83,6 @@ class Hooks:
     @hookspec
     def memdock_doctor(self) -> Mapping[str, str]:
         """What is wrong with the set-up outside the server, for `memdock doctor` alone."""
-        raise NotImplementedError
 
 
 def load_plugins() -> pluggy.PluginManager:
