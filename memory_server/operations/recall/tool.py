@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections.abc import Sequence
 from datetime import datetime
 
 from pydantic import Field
@@ -30,7 +29,7 @@ MAX_TOP_K = 200
 _QUESTION_CHARS, _FACTS = 300, 8
 
 
-class SearchRequest(ToolArguments):
+class RecallRequest(ToolArguments):
     query: str = Field(max_length=5000)
     top_k: int | None = None
     """5 unless tuned; at most 200."""
@@ -45,20 +44,9 @@ class SearchRequest(ToolArguments):
     graph_max_hops: int | None = Field(None, ge=0, le=3)
     """Keep places for linked memories."""
     diagnostic: bool = False
-
-
-class RecallRequest(SearchRequest):
     fleet_id: OptionalName = None
     include_brief: bool = False
     """Add a short answer drawn from the results."""
-
-
-@operation()
-def search_memories(host: Host, caller: Caller, request: RecallRequest) -> Json:
-    """Search as the tool `recall` does, and say whether the recall was counted."""
-    if request.fleet_id and not request.fleet_ids:
-        request.fleet_ids = [request.fleet_id]
-    return search(host, caller, request, with_brief=request.include_brief)
 
 
 @tool("recall", read_only=True, profile="minimal", unlisted=("diagnostic", "fleet_id"))
@@ -70,10 +58,12 @@ def recall(host: Host, caller: Caller, request: RecallRequest) -> Json:
     return found
 
 
-def search(host: Host, caller: Caller, request: SearchRequest, *, with_brief: bool) -> Json:
+@operation()
+def search_memories(host: Host, caller: Caller, request: RecallRequest) -> Json:
+    """Search as the tool `recall` does, and say whether the recall was counted."""
     started = time.perf_counter()
     access = request.access(host, caller)
-    audiences = _audiences(access, request.fleet_ids)
+    audiences = _audiences(access, request)
     knobs = tenant_settings(host.database, access.tenant).search.default_profile
     if access.search_profile:
         knobs = knobs.model_copy(update=access.search_profile)
@@ -126,7 +116,7 @@ def search(host: Host, caller: Caller, request: SearchRequest, *, with_brief: bo
     if request.diagnostic:
         profile = knobs.model_dump(exclude_none=True)
         response["diagnostic"] = {"search_profile": profile, "timings_ms": recalled.timings_ms}
-    if with_brief:
+    if request.include_brief:
         response["brief"] = {
             "query": query.text,
             **brief(host, query, ranked),
@@ -136,9 +126,10 @@ def search(host: Host, caller: Caller, request: SearchRequest, *, with_brief: bo
     return response
 
 
-def _audiences(access: Access, fleet_ids: Sequence[str] | None) -> list[Audience]:
-    """A list of fleets leaves in what belongs to no fleet, to everyone or to the caller."""
+def _audiences(access: Access, request: RecallRequest) -> list[Audience]:
+    """List what is searched. Naming fleets leaves out only the other fleets' memories."""
     readable = access.recall_audiences()
+    fleet_ids = request.fleet_ids or ([request.fleet_id] if request.fleet_id else [])
     if not fleet_ids:
         return readable
     access.require_fleets(*fleet_ids)
@@ -146,11 +137,11 @@ def _audiences(access: Access, fleet_ids: Sequence[str] | None) -> list[Audience
 
 
 def _fact(found: Found, query: Query) -> Json:
-    said = {"id": found.id, "content": found.content, "speaker": found.author}
-    after = (
-        {"after": excerpt(found.after.content, query.text, _QUESTION_CHARS)} if found.after else {}
-    )
-    return said | {"date": f"{found.timestamp:%Y-%m-%d}"} | after
+    fact = {"id": found.id, "content": found.content, "speaker": found.author}
+    fact["date"] = f"{found.timestamp:%Y-%m-%d}"
+    if found.after:
+        fact["after"] = excerpt(found.after.content, query.text, _QUESTION_CHARS)
+    return fact
 
 
 def _result(shape: Json, ranked: Ranked, query: Query) -> Json:
