@@ -32,11 +32,10 @@ _KEYWORD_WEIGHT = 0.6
 _PLAIN_KEY = re.compile(r"\w+", re.ASCII)
 
 
-def count_collections(access: Access, fleet_id: str | None) -> Json:
+def collection_sizes(access: Access, fleet_id: str | None = None) -> dict[str, int]:
     name = documents.c.collection
     counted = select(name, func.count()).where(*readable(access, None, fleet_id))
-    rows = access.ledger.database.read(counted.group_by(name).order_by(name))
-    return {"collections": [{"name": n, "count": count} for n, count in rows], "count": len(rows)}
+    return dict(access.ledger.database.read(counted.group_by(name).order_by(name)))
 
 
 def query_documents(access: Access, request: DocFields, most: int) -> list[Document]:
@@ -69,16 +68,8 @@ def _sortable(value: Any) -> tuple[int, Any]:
     return 2, orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
 
 
-def search_documents(host: Host, access: Access, request: DocFields) -> Json:
-    results = [
-        {"collection": row.collection, "doc_id": row.doc_id, "data": row.data}
-        | {"similarity": round(score, 4)}
-        for row, score in best_documents(host, access, request)
-    ]
-    return {"collection": request.collection, "count": len(results), "results": results}
-
-
-def best_documents(host: Host, access: Access, request: DocFields) -> list[tuple[Document, float]]:
+def search_documents(host: Host, access: Access, request: DocFields) -> list[Json]:
+    """Find the documents whose summaries best match the query, by meaning and by keywords."""
     database, query = host.database, needed(request.query, "query")
     embedder = embedder_for(host, access)
     summaries = select(*documents.c["id", "summary", "embedder", "vector"]).where(
@@ -98,4 +89,8 @@ def best_documents(host: Host, access: Access, request: DocFields) -> list[tuple
             scores[row.id] = 1 - (1 - cosine) * (1 - keywords)
     best = heapq.nlargest(min(max(request.top_k, 1), _MAX_TOP_K), scores, scores.__getitem__)
     found = database.read(DOCUMENTS.where(documents.c.id.in_(best)))
-    return sorted(((row, scores[row.id]) for row in found), key=lambda pair: -pair[1])
+    return [
+        {"collection": row.collection, "doc_id": row.doc_id, "data": row.data}
+        | {"similarity": round(scores[row.id], 4)}
+        for row in sorted(found, key=lambda row: -scores[row.id])
+    ]

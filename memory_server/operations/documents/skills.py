@@ -13,10 +13,11 @@ from memory_server.core.records import DAY
 from memory_server.ledger.tables.skills import skill_uses
 from memory_server.ledger.tables.tools import documents
 from memory_server.operations.documents.storage import (
+    DOCUMENTS,
     SKILLS,
     Document,
     find_document,
-    find_documents,
+    readable,
 )
 
 _REWARDS = {"success": 1.0, "partial": 0.5, "failure": 0.0}
@@ -44,7 +45,7 @@ def best_skills(access: Access, count: int) -> list[Document]:
     rows = access.ledger.database.read(_TRACK_RECORDS.join(documents).where(*here))
     records, now = {row[0]: TrackRecord(*row[1:]) for row in rows}, time.time()
     ranked = []
-    for skill in find_documents(access, SKILLS):
+    for skill in access.ledger.database.read(DOCUMENTS.where(*readable(access, SKILLS))):
         record = records.get(skill.id, TrackRecord())
         touched_at = max(record.last_used_at, skill.updated_at)
         if record.retention(now - touched_at) > _FORGOTTEN:

@@ -98,17 +98,12 @@ def document_json(document: Document) -> Json:
 
 
 def readable(
-    access: Access, collection: str | None = None, fleet_id: str | None = None
+    access: Access, collection: str | None, fleet_id: str | None = None
 ) -> list[ColumnElement[bool]]:
     conditions = [documents.c.tenant == access.tenant, documents.c.namespace == access.namespace]
     if collection:
         conditions.append(documents.c.collection == collection)
     return conditions + access.fleet_conditions(documents.c.fleet_id, fleet_id)
-
-
-def find_documents(access: Access, collection: str) -> Sequence[Document]:
-    found = DOCUMENTS.where(*readable(access, collection)).order_by(*NEWEST_FIRST)
-    return access.ledger.database.read(found)
 
 
 def find_document(access: Access, collection: str, doc_id: str) -> Document | None:
@@ -157,15 +152,7 @@ def write_document(host: Host, access: Access, request: DocFields) -> Document:
             fields |= {"embedder": None, "vector": None}
         mirror_id = _mirror(transaction, access, old, fields)
         saved = save(connection, old, transaction.now, **fields, mirror_id=mirror_id)
-        audit(
-            connection,
-            access,
-            "doc_upsert",
-            "document",
-            saved.id,
-            collection=collection,
-            name=doc_id,
-        )
+        _audit(connection, access, "doc_upsert", saved)
     embed_summaries(host, embedder_for(host, access), [saved])
     return saved
 
@@ -177,12 +164,14 @@ def delete_document(access: Access, collection: str, doc_id: str) -> bool:
             return False
         for mirror in _mirrors(transaction, old):
             transaction.delete(mirror, "document deleted")
-        connection = transaction.connection
-        connection.execute(delete(documents).where(documents.c.id == old.id))
-        audit(
-            connection, access, "doc_delete", "document", old.id, collection=collection, name=doc_id
-        )
+        transaction.connection.execute(delete(documents).where(documents.c.id == old.id))
+        _audit(transaction.connection, access, "doc_delete", old)
     return True
+
+
+def _audit(connection: Connection, access: Access, action: str, document: Document) -> None:
+    named = {"collection": document.collection, "name": document.doc_id}
+    audit(connection, access, action, "document", document.id, **named)
 
 
 def _summary(collection: str, data: Json) -> str | None:

@@ -9,7 +9,7 @@ from memory_server.host import Host
 from memory_server.operation import operation
 from memory_server.operations.documents import storage
 from memory_server.operations.documents.search import (
-    count_collections,
+    collection_sizes,
     query_documents,
     search_documents,
 )
@@ -32,9 +32,12 @@ def doc(host: Host, caller: Caller, request: DocRequest) -> Json:
     access = request.access(host, caller)
     match request.op:
         case "list_collections":
-            return count_collections(access, request.fleet_id)
+            sizes = collection_sizes(access, request.fleet_id)
+            listed = [{"name": name, "count": count} for name, count in sizes.items()]
+            return {"collections": listed, "count": len(listed)}
         case "search":
-            return search_documents(host, access, request)
+            results = search_documents(host, access, request)
+            return {"collection": request.collection, "count": len(results), "results": results}
         case "query":
             found = query_documents(access, request, MAX_LIMIT)
             results = [{"doc_id": each.doc_id, "data": each.data} for each in found]
@@ -71,7 +74,7 @@ def read_document(host: Host, caller: Caller, request: DocFields) -> Json:
 def browse_documents(host: Host, caller: Caller, request: DocFields) -> Json:
     """The collections, and a page of the one that is named or else of the first."""
     access = request.access(host, caller)
-    sizes = {each["name"]: each["count"] for each in count_collections(access, None)["collections"]}
+    sizes = collection_sizes(access)
     chosen = request.collection or next(iter(sizes), None)
     page = DocFields(collection=chosen, limit=request.limit, offset=request.offset)
     found = query_documents(access, page, MAX_LIMIT) if chosen else []
@@ -79,7 +82,7 @@ def browse_documents(host: Host, caller: Caller, request: DocFields) -> Json:
         "collections": sizes,
         "collection": chosen,
         "documents": [document_json(each) for each in found],
-        "total": sizes.get(chosen, 0),
+        "total": sizes.get(chosen or "", 0),
     }
 
 
