@@ -14,7 +14,7 @@ from memory_server.core.errors import InvalidArguments
 from memory_server.core.fields import Moment, OptionalName
 from memory_server.core.query import Query
 from memory_server.host import Host
-from memory_server.operation import Arguments, operation
+from memory_server.operation import Scoped, operation
 from memory_server.operations.recall.serving import serve
 from memory_server.recall.ask import recall
 from memory_server.recall.context import FRAME_SIZE, render_context
@@ -28,7 +28,7 @@ _RECENT_MESSAGES = 12
 _MESSAGES, _MOST_ITEMS = 10, 60  # when the context is filled by size
 
 
-class RetrieveRequest(Arguments):
+class RetrieveRequest(Scoped):
     query: str | None = Field(None, max_length=MAX_MESSAGE_CHARS)
     """The question. Without it, the last user message is taken, or else `prompt`."""
     prompt: str | None = Field(None, max_length=MAX_MESSAGE_CHARS)
@@ -41,8 +41,6 @@ class RetrieveRequest(Arguments):
     that the profile holds, for a host that places `profile` itself."""
     max_chars: int | None = Field(None, ge=1, le=MAX_MESSAGE_CHARS)
     """The most characters in `memory_context`."""
-    namespace: OptionalName = None
-    agent_id: OptionalName = None
     session_id: OptionalName = None
     only_session: bool | None = None
     """Search `session_id` alone."""
@@ -98,7 +96,7 @@ def retrieve(host: Host, caller: Caller, request: RetrieveRequest) -> RetrieveRe
     started = time.perf_counter()
     if request.only_session and not request.session_id:
         raise InvalidArguments("session_id: is needed with only_session")
-    access = host.access(caller, request.namespace, request.agent_id)
+    access = request.access(host, caller)
     query = _query(request, host.settings.top_k, access.agent_id)
     filters = Filters(
         valid_at=request.valid_at.timestamp() if request.valid_at else None,

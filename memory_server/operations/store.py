@@ -10,20 +10,17 @@ from memory_server.access import Caller
 from memory_server.capture.conversation import capture, spoken
 from memory_server.core.errors import BadRequest, Forbidden
 from memory_server.core.fields import OptionalName
-from memory_server.core.records import Memory
 from memory_server.host import Host
-from memory_server.operation import Arguments, operation
+from memory_server.operation import Arguments, Scoped, operation
 from memory_server.text.messages import WholeMessage
 
 MAX_MESSAGES = 20_000
 BRIEF_WAIT_SECONDS = 1
 
 
-class StoreRequest(Arguments):
+class StoreRequest(Scoped):
     messages: list[WholeMessage] | None = Field(None, max_length=MAX_MESSAGES)
-    namespace: OptionalName = None
     session_id: OptionalName = None
-    agent_id: OptionalName = None
     to_fleet: OptionalName = None
     """Write to this fleet instead of the agent's home."""
     trigger: OptionalName = None
@@ -57,16 +54,9 @@ def store(host: Host, caller: Caller, request: StoreRequest) -> StoreResponse:
     """Record a conversation. It is durable once this returns."""
     if not request.messages:
         raise BadRequest("messages: must be a non-empty list")
-    access = host.access(caller, request.namespace, request.agent_id).enrolled(request.to_fleet)
-    template = Memory(
-        content="",
-        tenant=access.tenant,
-        namespace=access.namespace,
-        fleet_id=request.to_fleet or access.home_fleet,
-        agent_id=access.agent_id,
-        session_id=request.session_id,
-        source=request.trigger,
-    )
+    access = request.access(host, caller).enrolled(request.to_fleet)
+    template = access.blank_memory(request.to_fleet)
+    template.session_id, template.source = request.session_id, request.trigger
     access.require("write", template)
     said = spoken(request.messages, template)
     options = (
@@ -116,15 +106,10 @@ def store(host: Host, caller: Caller, request: StoreRequest) -> StoreResponse:
     return response
 
 
-class FlushRequest(Arguments):
-    namespace: OptionalName = None
-    agent_id: OptionalName = None
-
-
 @operation("POST /flush")
-def flush(host: Host, caller: Caller, request: FlushRequest) -> dict[str, bool]:
+def flush(host: Host, caller: Caller, request: Scoped) -> dict[str, bool]:
     """Feed the namespace's deferred writes to the stores now."""
-    audiences = host.access(caller, request.namespace, request.agent_id).audiences()
+    audiences = request.access(host, caller).audiences()
     for running in host.stores:
         if running.feed:
             running.feed.flush(audiences)
