@@ -93,7 +93,8 @@ class Host:
         self._needs_index = not index_on_demand or any(not store.feed for store in self.stores)
         wants_profile = settings.section(ReflectionSettings).standing_preferences
         with_profile = wants_profile and self._needs_index  # or it would wait for the index
-        self.profiles = Profiles(self.ledger, self.index, settings.profile_max_chars * with_profile)
+        profile_chars = settings.profile_max_chars if with_profile else 0
+        self.profiles = Profiles(self.ledger, self.index, profile_chars)
         self.operations: dict[str, Operation] = {
             operation.name: operation for each in hook.memdock_operations() for operation in each
         }

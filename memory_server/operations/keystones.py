@@ -95,7 +95,15 @@ class SetRequest(Rule):
 def keystones_set(host: Host, caller: Caller, request: SetRequest) -> Json:
     """Set or delete a mandatory rule. set needs title, content, scope and weight. A rule for
     yourself takes trust 1, any other trust 2."""
-    (keystone_set.logic if request.op == "set" else delete_rule)(host, caller, request)
+    access = _author(host, caller, request)
+    with host.database.write() as connection:
+        old = replaceable(connection, access, request.doc_id)
+        if request.op == "set":
+            save_rule(connection, access, old, request)
+        elif old:
+            remove_rule(connection, access, old)
+        else:
+            raise NotFound("No keystone has that doc_id")
     return {"ok": True, "action": request.op, "doc_id": request.doc_id}
 
 
@@ -137,14 +145,6 @@ def save_rule(
         agent_id=access.agent_id,
         data=redact_json(data),
     )
-
-
-def delete_rule(host: Host, caller: Caller, request: Rule) -> None:
-    access = _author(host, caller, request)
-    with host.database.write() as connection:
-        if not (old := replaceable(connection, access, request.doc_id)):
-            raise NotFound("No keystone has that doc_id")
-        remove_rule(connection, access, old)
 
 
 def remove_rule(connection: Connection, access: Access, rule: Document) -> None:

@@ -85,8 +85,7 @@ def write_links(run: Run, batch: Sequence[Link]) -> None:
         elif source and target:
             with request(run.connection, run.id) as transaction:
                 transaction.now = edge.created_at or transaction.now
-                about: dict[str, Any] = {"evidence": edge.evidence, "by": edge.by}
-                link(transaction, source, target, edge.kind, weight=edge.weight, **about)
+                link(transaction, source, target, edge.kind, edge.weight, edge.evidence, edge.by)
             found_by = [links.name, link_key(source, target, edge.kind)]
             run.receipt(edge.key, source.tenant, source.namespace, target=found_by)
             run.counts["added"] += 1

@@ -34,9 +34,10 @@ def entity_get(host: Host, caller: Caller, request: EntityRequest) -> Json:
 @operation("GET /api/v1/entities/{entity_id}")
 def entity_read(host: Host, caller: Caller, request: EntityRequest) -> Json:
     """An entity with its memories and relations."""
-    if isinstance(found := entity_get.logic(host, caller, request), Prose):
+    access = request.access(host, caller)
+    if not (found := describe_entity(host, access, request.entity_id, request.limit)):
         raise NotFound("No entity in this namespace has that id")
-    return dict(found)
+    return found
 
 
 def describe_entity(host: Host, access: Access, id_or_name: str, limit: int) -> Json | None:

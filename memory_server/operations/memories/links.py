@@ -50,10 +50,9 @@ def link(
     source: Memory,
     target: Memory,
     kind: str,
-    *,
-    weight: float = 0.5,
-    evidence: str | None = None,
-    by: str | None = None,
+    weight: float,
+    evidence: str | None,
+    by: str | None,
 ) -> None:
     """Link two memories. Doing it again in the same way replaces the weight and the evidence."""
     if source.row == target.row:
@@ -85,11 +84,7 @@ def links_of(access: Access, memory: Memory) -> list[Json]:
     return [
         {
             "kind": each.kind,
-            "direction": "both"
-            if each.kind in SYMMETRIC
-            else "out"
-            if row == each.to_row
-            else "in",
+            "direction": _direction(each.kind, outgoing=row == each.to_row),
             "memory_id": far[row].id,
             "content_preview": preview(far[row]),
             "weight": each.weight,
@@ -100,3 +95,9 @@ def links_of(access: Access, memory: Memory) -> list[Json]:
         for each, row in zip(found, far_rows, strict=True)
         if row in far and access.permits("read", far[row])
     ]
+
+
+def _direction(kind: str, *, outgoing: bool) -> str:
+    if kind in SYMMETRIC:
+        return "both"
+    return "out" if outgoing else "in"

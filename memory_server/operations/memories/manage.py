@@ -50,7 +50,9 @@ def manage(host: Host, caller: Caller, request: ManageRequest) -> Json:
     memory_id = needed(request.memory_id, "memory_id")
     match request.op:
         case "read":
-            return read(host, access, memory_id)
+            memory = access.memory(memory_id)
+            extra = {"content_hash": memory.content_hash, "deleted_at": iso_time(memory.deleted_at)}
+            return memories_json(host, [memory])[0] | extra
         case "update":
             updated = changes.update(access, memory_id, request.ledger_fields())
             hidden = [message.id for message in changes.hidden_replies(access, updated)]
@@ -78,12 +80,6 @@ def _delete_many(host: Host, access: Access, ids: list[str]) -> int:
     return deleted + changes.delete_many(host, last, ids)
 
 
-def read(host: Host, access: Access, memory_id: str) -> Json:
-    memory = access.memory(memory_id)
-    extra = {"content_hash": memory.content_hash, "deleted_at": iso_time(memory.deleted_at)}
-    return memories_json(host, [memory])[0] | extra
-
-
 def _link(access: Access, memory_id: str, request: ManageRequest) -> Json:
     target_id, kind = needed(request.target_id, "target_id"), needed(request.kind, "kind")
     with access.ledger.write(actor=access.agent_id) as transaction:
@@ -91,15 +87,7 @@ def _link(access: Access, memory_id: str, request: ManageRequest) -> Json:
         access.require("link", source)
         if request.op == "link":
             weight = 0.5 if request.weight is None else request.weight
-            links.link(
-                transaction,
-                source,
-                target,
-                kind,
-                weight=weight,
-                evidence=request.evidence,
-                by=access.agent_id,
-            )
+            links.link(transaction, source, target, kind, weight, request.evidence, access.agent_id)
         elif not links.unlink(transaction, source, target, kind):
             raise NotFound("These memories have no link of that kind")
     ends = {"memory_id": source.id, "target_id": target.id}

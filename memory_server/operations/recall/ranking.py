@@ -77,12 +77,14 @@ def rank(
         each.score *= 1 + records.get(each.memory.row, 0)
     if reorders or records:
         ranked.sort(key=lambda each: -each.score)
-    return _best(ranked, query.top_k, keep_linked=bool(knobs.graph_max_hops)), recalled
+    if knobs.graph_max_hops:
+        ranked = _with_places_for_linked(ranked, query.top_k)
+    return ranked[: query.top_k], recalled
 
 
-def _best(ranked: list[Ranked], top_k: int, *, keep_linked: bool) -> list[Ranked]:
+def _with_places_for_linked(ranked: list[Ranked], top_k: int) -> list[Ranked]:
     """Up to a third of the places go to the best memories that a relation or a link led to."""
-    kept = [at for at, each in enumerate(ranked) if each.hops][: (top_k + 1) // 3 * keep_linked]
+    kept = [at for at, each in enumerate(ranked) if each.hops][: (top_k + 1) // 3]
     others = [at for at in range(len(ranked)) if at not in kept][: top_k - len(kept)]
     return [ranked[at] for at in sorted(kept + others)]
 
