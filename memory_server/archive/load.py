@@ -91,13 +91,10 @@ def outdated_ids(connection: Connection, records: Sequence[Values]) -> set[str]:
 
 
 def load_records(
-    transaction: Transaction,
-    records: Sequence[tuple[int, Values]],
-    outdated: set[str] | None = None,
+    transaction: Transaction, records: Sequence[tuple[int, Values]], outdated: set[str]
 ) -> Loaded:
     """Add a few thousand records of an export at most, each given with its line number.
     What stands on a memory in `outdated` is passed over, and purged ones are added to that set."""
-    outdated = set() if outdated is None else outdated
     loaded = Loaded()
     by_kind: dict[str, list[tuple[int, Values]]] = {kind: [] for kind in (*TABLES, "preference")}
     for line, record in records:
@@ -168,10 +165,8 @@ def _with_local_keys(
         if refers_to(column) != "audiences":
             public = key.column.table.c.id
             named = {values[name] for _, values in numbered}
-            found = transaction.connection.execute(
-                select(public, key.column).where(public.in_(named))
-            )
-            local = {given: own for given, own in found}  # noqa: C416
+            found = select(public, key.column).where(public.in_(named))
+            local = dict(transaction.connection.execute(found).all())
         known = []
         for line, values in numbered:
             given = values.pop(name)

@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import delete, func, select, update
 
-from memory_server.archive.importing.run import REASON, UNDONE, request
+from memory_server.archive.importing.run import REASON, UNDONE, run_transaction
 from memory_server.core.errors import NotFound
 from memory_server.core.records import Memory
 from memory_server.forgetting.stand_ins import other_versions
@@ -33,13 +33,13 @@ def undo(database: Database, run_id: str, *, dry_run: bool = False) -> tuple[int
         return database.read(select(func.count()).where(*ours))[0][0], len(edited)
     removed = reverted = 0
     for part in chunks(edited, _BATCH):
-        with database.write() as connection, request(connection, run_id) as transaction:
+        with database.write() as connection, run_transaction(connection, run_id) as transaction:
             reverted += sum(_revert(transaction, revision) for revision in part)
     tables = whole_schema().tables
     while batch := database.read(select(receipts).where(*ours).limit(_BATCH)):
-        with database.write() as connection, request(connection, run_id) as transaction:
+        with database.write() as connection, run_transaction(connection, run_id) as transaction:
             rows = [receipt.memory_row for receipt in batch]
-            live = _standing(transaction, rows)
+            live = _live_versions(transaction, rows)
             for memory in live.values():
                 transaction.delete(memory, UNDONE)
             for table, columns in (receipt.target for receipt in batch if receipt.target):
@@ -61,7 +61,7 @@ def undo(database: Database, run_id: str, *, dry_run: bool = False) -> tuple[int
     return removed, reverted
 
 
-def _standing(transaction: Transaction, rows: Sequence[int]) -> dict[int, Memory]:
+def _live_versions(transaction: Transaction, rows: Sequence[int]) -> dict[int, Memory]:
     """Load each row's memory if it is live, or else the stand-in for the rest of it."""
     return {
         memory.row: version

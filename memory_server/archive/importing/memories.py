@@ -13,7 +13,7 @@ from sqlalchemy import Connection, select
 from memory_server.access.agents import AGENT
 from memory_server.archive.importing.items import Item, Link, key_of
 from memory_server.archive.importing.outdated import outdated_keys
-from memory_server.archive.importing.run import REASON, UNDONE, Run, request
+from memory_server.archive.importing.run import REASON, UNDONE, Run, run_transaction
 from memory_server.capture.write import write_memories
 from memory_server.core.records import Memory
 from memory_server.forgetting.stand_ins import other_versions
@@ -26,7 +26,7 @@ from memory_server.ledger.tables.tools import links
 from memory_server.operations.memories.links import link, link_key
 from memory_server.text.secrets import redact
 
-_FOLLOWED = ("content", "title", "memory_type", "weight", "confidence", "status", "visibility")
+_SOURCE_FIELDS = ("content", "title", "memory_type", "weight", "confidence", "status", "visibility")
 
 
 def write_items(run: Run, batch: Sequence[Item]) -> None:
@@ -47,7 +47,7 @@ def write_items(run: Run, batch: Sequence[Item]) -> None:
             if receipt.digest == digest:
                 run.counts["already there"] += 1
             else:
-                _follow(run, item, digest, receipt)
+                _update_from_source(run, item, digest, receipt)
             continue
         if key in outdated:
             run.counts["left forgotten"] += 1
@@ -58,13 +58,13 @@ def write_items(run: Run, batch: Sequence[Item]) -> None:
             _receipt_for(run, item, digest, namesake.row, None)
             run.counts["already there"] += 1
             continue
-        if duplicates.hold(item) or (run.dry_run and run.job.tally.count(f"dry {key}") > 1):
+        if duplicates.includes(item) or (run.dry_run and run.job.tally.count(f"dry {key}") > 1):
             run.counts["already there"] += 1
             continue
         duplicates.add(item)
         run.count_added(memory.namespace)
         if run.memory_of(receipt):
-            _follow(run, item, digest, receipt)
+            _update_from_source(run, item, digest, receipt)
             continue
         if namesake or receipt:  # an id that another message has must not overwrite it
             memory.external_id = None
@@ -83,7 +83,7 @@ def write_links(run: Run, batch: Sequence[Link]) -> None:
         elif run.dry_run:
             run.counts["added"] += 1
         elif source and target:
-            with request(run.connection, run.id) as transaction:
+            with run_transaction(run.connection, run.id) as transaction:
                 transaction.now = edge.created_at or transaction.now
                 link(transaction, source, target, edge.kind, edge.weight, edge.evidence, edge.by)
             found_by = [links.name, link_key(source, target, edge.kind)]
@@ -114,7 +114,7 @@ def _add(run: Run, new: Sequence[tuple[Item, str]]) -> None:
         place = (memory.namespace, memory.agent_id, memory.session_id)
         sessions.setdefault(place, []).append(memory)
     for session in sessions.values():
-        with request(run.connection, run.id) as transaction:
+        with run_transaction(run.connection, run.id) as transaction:
             write_memories(transaction, session)
     for item, digest in new:
         _receipt_for(run, item, digest, item.memory.row, run.id)
@@ -129,7 +129,7 @@ def _says_again(item: Item, wording: str) -> bool:
     return redact(item.memory.content) == wording
 
 
-def _follow(run: Run, item: Item, digest: str, receipt: Any) -> None:
+def _update_from_source(run: Run, item: Item, digest: str, receipt: Any) -> None:
     """Give a memory its source's new state, or bring back one whose run was undone."""
     old, memory = run.memory_of(receipt), item.memory
     if old is None or (old.deleted_at and not receipt.undone):
@@ -138,7 +138,7 @@ def _follow(run: Run, item: Item, digest: str, receipt: Any) -> None:
     run.counts["updated"] += not receipt.undone
     if run.dry_run:
         return
-    fields = {name: getattr(memory, name) for name in _FOLLOWED}
+    fields = {name: getattr(memory, name) for name in _SOURCE_FIELDS}
     corrected = earlier_wordings(run.connection, [old.row], but_for=(REASON, UNDONE))[old.row]
     if any(_says_again(item, wording) for wording in corrected):
         del fields["content"]
@@ -149,7 +149,7 @@ def _follow(run: Run, item: Item, digest: str, receipt: Any) -> None:
         del fields["visibility"]
     elif memory.visibility == "scope_agent":
         fields["agent_id"] = memory.agent_id
-    with request(run.connection, run.id) as transaction:
+    with run_transaction(run.connection, run.id) as transaction:
         transaction.update(old, REASON, **fields)
         if receipt.undone:
             versions = [old, *other_versions(transaction, old)]  # of a reply, maybe only its rest
@@ -169,7 +169,7 @@ def _receipt_for(run: Run, item: Item, digest: str, row: int, run_id: str | None
 
 
 def _digest(memory: Memory) -> str:
-    return key_of(*(getattr(memory, name) for name in _FOLLOWED), memory.metadata)
+    return key_of(*(getattr(memory, name) for name in _SOURCE_FIELDS), memory.metadata)
 
 
 def _same_message(one: Memory, other: Memory) -> bool:
@@ -194,7 +194,7 @@ class Duplicates:
         if item.twin:
             self._known[item.twin].append((item.memory.title, item.memory.source_uri))
 
-    def hold(self, item: Item) -> bool:
+    def includes(self, item: Item) -> bool:
         """Tell whether a note is here already. A copy keeps its title and a move leaves no file; of
         a purged note neither is known."""
         return any(

@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import Connection, select
 
 from memory_server.archive.importing.items import Record, key_of
-from memory_server.archive.importing.run import Run, request
+from memory_server.archive.importing.run import Run, run_transaction
 from memory_server.archive.load import checked_record, load_records, outdated_ids
 from memory_server.ledger.tables.memories import audiences, memories
 
@@ -31,7 +31,7 @@ def write_records(run: Run, batch: Sequence[Record]) -> None:
         elif old := run.memory_of(receipt):
             run.count_added(old.namespace)
             if not run.dry_run:
-                with request(run.connection, run.id) as transaction:
+                with run_transaction(run.connection, run.id) as transaction:
                     transaction.restore(old)
                 run.receipt(key_of(old.id), old.tenant, old.namespace, memory_row=old.row)
         else:
@@ -55,7 +55,7 @@ def write_records(run: Run, batch: Sequence[Record]) -> None:
 
 
 def _load(run: Run, records: list[tuple[int, dict[str, Any]]]) -> None:
-    with request(run.connection, run.id) as transaction:
+    with run_transaction(run.connection, run.id) as transaction:
         loaded = load_records(transaction, records, run.outdated)
     for line, message in loaded.problems:
         run.job.problem(run.job.path, line, message)

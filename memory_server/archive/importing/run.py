@@ -22,8 +22,8 @@ REASON, UNDONE = "import", "import undone"
 
 
 @contextmanager
-def request(connection: Connection, run_id: str) -> Iterator[Transaction]:
-    """One batch of the feed. Several share a commit, since a store takes a session at a time."""
+def run_transaction(connection: Connection, run_id: str) -> Iterator[Transaction]:
+    """Open one batch of the feed. Several share a commit, as a store takes a session at a time."""
     transaction = Transaction(
         connection, REASON, run_id, None, [KnowledgeWatcher(), ForgettingWatcher()]
     )
@@ -47,7 +47,7 @@ class Run:
 
     @contextmanager
     def batch(self, state: str = "unfinished") -> Iterator[None]:
-        """A short transaction, which also saves the receipts and the counts."""
+        """Open a short transaction, which also saves the receipts and the counts."""
         with self.database.snapshot() if self.dry_run else self.database.write() as self.connection:
             yield
             if not self.dry_run:
@@ -55,6 +55,7 @@ class Run:
             self._receipts.clear()
 
     def held(self, keys: Iterable[str]) -> dict[str, Any]:
+        """Load the receipts that earlier batches and runs left under these keys."""
         found = self.connection.execute(select(receipts).where(receipts.c.key.in_(set(keys))))
         return {receipt.key: receipt for receipt in found}
 

@@ -42,7 +42,7 @@ def test_every_table_is_exported_or_left_out_on_purpose():
 
 def load(ledger, records):
     with ledger.write() as transaction:
-        return load_records(transaction, list(enumerate(records)))
+        return load_records(transaction, list(enumerate(records)), set())
 
 
 def records_of(lines):
