@@ -30,7 +30,6 @@ from memory_server.ledger.tables.knowledge import pairs
 from memory_server.operation import Scoped, operation
 from memory_server.operations.memories.shapes import Json
 from memory_server.operations.proposals import Text
-from memory_server.operations.reflection.profile import View
 from memory_server.proposals import Decision, withdraw_proposal
 
 _MOST_PAIRS = 2000
@@ -94,10 +93,10 @@ def _pair_json(pair: Pair, agent_id: str | None) -> Json:
 @operation("GET /api/v1/profiles/{agent_id}/contradictions")
 def list_contradictions(host: Host, caller: Caller, request: Scoped) -> list[Json]:
     """The newest pairs of memories that disagree and that nobody has resolved."""
-    view = View(host, caller, request)
+    readable = request.access(host, caller).audience_ids()
     return [
         _pair_json(pair, request.agent_id)
-        for pair in flagged(host.ledger, list(view.audiences), CONFLICTS, limit=_MOST_PAIRS)
+        for pair in flagged(host.ledger, readable, CONFLICTS, limit=_MOST_PAIRS)
         if request.agent_id in (None, pair.older.agent_id, pair.newer.agent_id)
     ]
 
@@ -111,15 +110,13 @@ class ResolveRequest(Scoped):
 @operation()
 def resolve_contradiction(host: Host, caller: Caller, request: ResolveRequest) -> Json:
     """Keep either memory or both, merge them, or discard both. What loses stays in history."""
-    view = View(host, caller, request)
-    pair = find_pair(host.ledger, list(view.audiences), request.contradiction_id)
-    with host.ledger.write(actor=view.access.agent_id) as transaction:
-        kept = _decide(transaction, view.access, pair, request.resolution, request.merged_text)
-        audit(transaction.connection, view.access, request.resolution, "contradiction", pair.id)
-    winner = kept and (kept.external_id or kept.id)
-    return _pair_json(replace(pair, state="resolved"), request.agent_id) | {
-        "winner_memory_id": winner
-    }
+    access = request.access(host, caller)
+    pair = find_pair(host.ledger, access.audience_ids(), request.contradiction_id)
+    with host.ledger.write(actor=access.agent_id) as transaction:
+        kept = _decide(transaction, access, pair, request.resolution, request.merged_text)
+        audit(transaction.connection, access, request.resolution, "contradiction", pair.id)
+    resolved = _pair_json(replace(pair, state="resolved"), request.agent_id)
+    return resolved | {"winner_memory_id": kept and (kept.external_id or kept.id)}
 
 
 def resolve(

@@ -31,38 +31,25 @@ _CATEGORIES = {  # by topic; any other is `personal`
 }
 
 
-class View:
-    """What one agent wrote or was told, or with no agent all that the caller may read."""
+def agents_memories(access: Access, agent_id: str | None) -> list[ColumnElement[bool]]:
+    """Select what one agent wrote or was told, or with no agent all that the caller may read."""
+    own = [memories.c.agent_id == agent_id] if agent_id else []
+    return [LIVE, memories.c.audience_id.in_(access.audience_ids()), *own]
 
-    def __init__(self, host: Host, caller: Caller, request: Scoped) -> None:
-        self.access: Access = request.access(host, caller)
-        self.agent_id, self._index = request.agent_id, host.index
-        self.audiences = {audience.id: audience for audience in self.access.audiences()}
-        self.own: list[ColumnElement[bool]] = []
-        if request.agent_id:
-            self.own.append(memories.c.agent_id == request.agent_id)
-        self.memories = [LIVE, memories.c.audience_id.in_(self.audiences), *self.own]
 
-    def preferences(self, rows: Collection[int] | None = None) -> list[Json]:
-        """Shape the newest facts as claw-reflect's preferences, with copies as confirmations."""
-        ledger, audiences = self.access.ledger, list(self.audiences.values())
-        listed = list_lines(ledger, self._index, audiences, rows)
-        if self.agent_id:
-            written = ledger.database.read(select(memories.c.row).where(*self.memories))
-            listed = listed[np.isin(listed["row"], [row for (row,) in written])]
-        copies = defaultdict(list)
-        for line in load_lines(ledger, audiences, listed[:MOST_PREFERENCES]):
-            copies[line.sources[0].speaker, line.content].append(line)
-        return [
-            _preference(same, self.agent_id) for same in copies.values() if not same[0].left_out
-        ]
-
-    def preference(self, preference_id: str) -> Json:
-        memory = self.access.memory(preference_id.rpartition(".")[0])
-        for found in self.preferences([memory.row]):
-            if found["id"] == preference_id:
-                return found
-        raise NotFound("No preference in this profile has that id")
+def _preferences(
+    host: Host, access: Access, agent_id: str | None, rows: Collection[int] | None = None
+) -> list[Json]:
+    """Shape the newest facts as claw-reflect's preferences, with copies as confirmations."""
+    audiences = access.audiences()
+    listed = list_lines(host.ledger, host.index, audiences, rows)
+    if agent_id:
+        own = select(memories.c.row).where(*agents_memories(access, agent_id))
+        listed = listed[np.isin(listed["row"], [row for (row,) in host.database.read(own)])]
+    copies = defaultdict(list)
+    for line in load_lines(host.ledger, audiences, listed[:MOST_PREFERENCES]):
+        copies[line.sources[0].speaker, line.content].append(line)
+    return [_preference(same, agent_id) for same in copies.values() if not same[0].left_out]
 
 
 def _preference(copies: Sequence[Found], agent_id: str | None) -> Json:
@@ -90,17 +77,18 @@ def _preference(copies: Sequence[Found], agent_id: str | None) -> Json:
 @operation("GET /api/v1/profiles/{agent_id}")
 def get_profile(host: Host, caller: Caller, request: Scoped) -> Json:
     """Preferences by category and key, and counts of memories."""
-    view = View(host, caller, request)
+    access = request.access(host, caller)
+    own = agents_memories(access, request.agent_id)
     by_type = select(memories.c.memory_type, func.count(), func.max(memories.c.updated_at))
-    types = host.database.read(by_type.where(*view.memories).group_by(memories.c.memory_type))
+    types = host.database.read(by_type.where(*own).group_by(memories.c.memory_type))
     if not types:
         raise NotFound("No memories, and so no profile, for that agent")
     grouped: dict[str, Json] = {}
-    for each in reversed(view.preferences()):
+    for each in reversed(_preferences(host, access, request.agent_id)):
         key = ": ".join(filter(None, (each["subject"], each["key"])))
         said = grouped.setdefault(each["category"], {})
         said[key] = f"{said.get(key, '')} {each['value']}".strip()
-    runs = select(func.count(journal.c.job_id.distinct())).join(memories).where(*view.memories)
+    runs = select(func.count(journal.c.job_id.distinct())).join(memories).where(*own)
     return {
         "agent_id": request.agent_id,
         "preferences": grouped,
@@ -115,7 +103,8 @@ def get_profile(host: Host, caller: Caller, request: Scoped) -> Json:
 @operation("GET /api/v1/profiles/{agent_id}/preferences")
 def list_preferences(host: Host, caller: Caller, request: Scoped) -> Json:
     """List the newest facts that an agent wrote or was told, each with its sources."""
-    return {"agent_id": request.agent_id, "preferences": View(host, caller, request).preferences()}
+    preferences = _preferences(host, request.access(host, caller), request.agent_id)
+    return {"agent_id": request.agent_id, "preferences": preferences}
 
 
 class PreferenceRequest(Scoped):
@@ -125,6 +114,15 @@ class PreferenceRequest(Scoped):
         return {"id": self.pref_id, "namespace": self.namespace, "agent_id": self.agent_id}
 
 
+def _find_preference(host: Host, caller: Caller, request: PreferenceRequest) -> Json:
+    access = request.access(host, caller)
+    memory = access.memory(request.pref_id.rpartition(".")[0])
+    for found in _preferences(host, access, request.agent_id, [memory.row]):
+        if found["id"] == request.pref_id:
+            return found
+    raise NotFound("No preference in this profile has that id")
+
+
 class EditRequest(PreferenceRequest):
     value: JsonValue
 
@@ -132,18 +130,18 @@ class EditRequest(PreferenceRequest):
 @operation("PUT /api/v1/profiles/{agent_id}/preferences/{pref_id}")
 def edit_preference(host: Host, caller: Caller, request: EditRequest) -> Json:
     """Put "key: value" in the fact's place, and pin it."""
-    view, value = View(host, caller, request), request.value
-    label = f"{view.preference(request.pref_id)['key']}: "
+    value = request.value
+    label = f"{_find_preference(host, caller, request)['key']}: "
     text = value.strip() if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     if value is None or not text:
         raise InvalidArguments("value: must not be empty")
     host.run("edit_fact", caller, {**request.line(), "text": label + text.removeprefix(label)})
-    return View(host, caller, request).preference(request.pref_id)
+    return _find_preference(host, caller, request)
 
 
 @operation("DELETE /api/v1/profiles/{agent_id}/preferences/{pref_id}")
 def drop_preference(host: Host, caller: Caller, request: PreferenceRequest) -> Json:
     """Drop a fact. The message that stated it stays."""
-    View(host, caller, request).preference(request.pref_id)
+    _find_preference(host, caller, request)
     host.run("drop_fact", caller, request.line())
     return {"id": request.pref_id, "deleted": True}

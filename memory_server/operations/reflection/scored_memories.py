@@ -16,7 +16,7 @@ from memory_server.ledger.tables.memories import memories
 from memory_server.ledger.tables.reflection import scores
 from memory_server.operation import Scoped, operation
 from memory_server.operations.memories.shapes import Json
-from memory_server.operations.reflection.profile import View
+from memory_server.operations.reflection.profile import agents_memories
 from memory_server.reflection.run import is_original
 from memory_server.reflection.scoring import appraise, assess, stored_scores
 from memory_server.reflection.settings import ReflectionSettings
@@ -34,7 +34,7 @@ class MemoriesRequest(Scoped):
 @operation("GET /api/v1/profiles/{agent_id}/memories")
 def scored_memories(host: Host, caller: Caller, request: MemoriesRequest) -> list[Json]:
     """Memories with their scores as of now, newest first."""
-    conditions = View(host, caller, request).memories
+    conditions = agents_memories(request.access(host, caller), request.agent_id)
     scored = select(1).where(
         scores.c.memory_row == memories.c.row, scores.c.content_hash == memories.c.content_hash
     )
@@ -97,5 +97,7 @@ def score_summary(host: Host, caller: Caller, request: Scoped) -> dict[str, int]
         func.count().filter(promoted).label("promoted"),
         func.count().filter(~promoted, ~memories.c.pinned, idle).label("decaying"),
     )
-    joined = counts.select_from(memories.outerjoin(scores))
-    return host.database.read(joined.where(*View(host, caller, request).memories))[0]._asdict()
+    own = agents_memories(request.access(host, caller), request.agent_id)
+    return host.database.read(counts.select_from(memories.outerjoin(scores)).where(*own))[
+        0
+    ]._asdict()
