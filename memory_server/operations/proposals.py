@@ -106,7 +106,7 @@ def _listed(proposal: Proposal) -> Listed:
     )
 
 
-class Selection(FromSource):
+class DecisionRequest(FromSource):
     id: OptionalName = None
 
     @model_validator(mode="after")
@@ -116,14 +116,14 @@ class Selection(FromSource):
         return self
 
 
-class AcceptRequest(Selection):
+class AcceptRequest(DecisionRequest):
     choice: OptionalName = None
     """One of the proposal's `choices`; the first by default."""
     content: Text | None = None
     """Text to record in place of the proposal's."""
 
 
-class DismissRequest(Selection):
+class DismissRequest(DecisionRequest):
     days: float | None = Field(None, gt=0, le=36500)
     """Ask again after this long. Without it, never."""
 
@@ -182,7 +182,7 @@ def _close(transaction: Transaction, proposal: Proposal, status: str, access: Ac
 
 def _decide(
     access: Access,
-    request: Selection,
+    request: DecisionRequest,
     act: Callable[[Transaction, Proposal, Memory], list[str]],
 ) -> Decided:
     audiences = {audience.id: audience for audience in access.audiences()}

@@ -56,7 +56,8 @@ def agent_set_trust(host: Host, caller: Caller, request: TrustRequest) -> Json:
     access.require_operator("change an agent's trust level")
     with host.database.write() as connection:
         agent = _registered(connection, access, request.agent_id)
-        return agent_json(govern(connection, access, agent, request.trust_level, request.fleet_id))
+        agent = change_agent(connection, access, agent, request.trust_level, request.fleet_id)
+    return agent_json(agent)
 
 
 class FleetRequest(AgentRequest):
@@ -71,7 +72,7 @@ def agent_set_fleet(host: Host, caller: Caller, request: FleetRequest) -> Json:
     access.require_operator("change an agent's home fleet")
     with host.database.write() as connection:
         agent = _registered(connection, access, request.agent_id)
-        govern(connection, access, agent, None, request.fleet_id or "")
+        change_agent(connection, access, agent, None, request.fleet_id or "")
     fleets = {"old_fleet_id": agent.fleet_id or None, "new_fleet_id": request.fleet_id}
     return {"agent_id": agent.agent_id, **fleets}
 
@@ -92,7 +93,7 @@ def agent_update(host: Host, caller: Caller, request: UpdateRequest) -> Json:
     with host.database.write() as connection:
         agent = _registered(connection, access, request.agent_id)
         require_unchanged(request.expected, agent_json(agent))
-        return agent_json(govern(connection, access, agent, request.trust_level, fleet_id))
+        return agent_json(change_agent(connection, access, agent, request.trust_level, fleet_id))
 
 
 @operation("GET /api/v1/agents/{agent_id:path}")
@@ -115,10 +116,10 @@ def _registered(connection: Connection, access: Access, agent_id: str) -> Any:
     raise NotFound(_UNKNOWN)
 
 
-def govern(
+def change_agent(
     connection: Connection, access: Access, agent: Any, trust: int | None, fleet_id: str | None
 ) -> Any:
-    """Change what is not None, on the record. Returns the agent's row."""
+    """Set and audit the trust level and the home fleet, each unless None. Returns the new row."""
     if trust is not None:
         levels = {"old_trust_level": agent.trust_level, "new_trust_level": trust}
         audit(connection, access, "agent_trust_update", "agent", agent.agent_id, **levels)

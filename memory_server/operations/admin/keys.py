@@ -11,7 +11,7 @@ from memory_server.core.errors import Forbidden, NotFound, Unauthorized
 from memory_server.core.fields import Name, OptionalName
 from memory_server.host import Host
 from memory_server.operation import Arguments, operation
-from memory_server.operations.admin.agents import govern
+from memory_server.operations.admin.agents import change_agent
 from memory_server.operations.memories.shapes import Json
 
 # The first key locks every keyless client out, so no client makes it in passing.
@@ -106,7 +106,7 @@ def key_provision(host: Host, caller: Caller, request: ProvisionRequest) -> Json
         trust = RESTRICTED
     with host.database.write() as connection:
         agent = register(connection, caller.tenant, request.agent_id, min(level, STANDARD))
-        agent = govern(connection, access, agent, trust, request.fleet_id)
+        agent = change_agent(connection, access, agent, trust, request.fleet_id)
     key = host.keys.create(
         caller.tenant, "agent", request.agent_id, caller.namespace, request.label, by=caller
     )

@@ -33,7 +33,7 @@ _WEIGHT_NAMES = {weight: name for name, weight in WEIGHTS.items()}
 def keystone_list(host: Host, caller: Caller, request: Arguments) -> list[Json]:
     """Every keystone of the tenant, with its `fields` as they are written, and a `warning` if it
     does not reach an agent that it is meant for."""
-    rules = all_rules(_keeper(host, caller))
+    rules = all_rules(_operator_access(host, caller))
     homes = {agent["agent_id"]: agent["fleet_id"] for agent in visible_agents(host, caller)}
     missed = defaultdict(list)
     for agent_id, home in (*homes.items(), (None, None)):
@@ -63,7 +63,7 @@ def _warning(rule: Document, homes: Mapping[str, str | None], missed: Sequence[s
 @operation()
 def keystone_add(host: Host, caller: Caller, request: Rule) -> Json:
     """Create a keystone, unless its id is in use. Its scope follows from whom it names."""
-    access = _keeper(host, caller)
+    access = _operator_access(host, caller)
     with host.database.write() as connection:
         if old := replaceable(connection, access, request.doc_id):
             title = old.data["title"]
@@ -80,9 +80,9 @@ class ChangeRequest(Rule):
 @operation()
 def keystone_update(host: Host, caller: Caller, request: ChangeRequest) -> Json:
     """Change the fields of a keystone that are given. Null clears its fleet or agent."""
-    access = _keeper(host, caller)
+    access = _operator_access(host, caller)
     with host.database.write() as connection:
-        old = _as_expected(connection, access, request)
+        old = _unchanged_rule(connection, access, request)
         before: dict[str, Any] = _fields(old) | {"author_user_id": old.data.get("author_user_id")}
         kept = {name: before[name] for name in before.keys() - request.model_fields_set}
         rule = _scoped(request.model_copy(update=kept))
@@ -92,19 +92,19 @@ def keystone_update(host: Host, caller: Caller, request: ChangeRequest) -> Json:
 @operation()
 def keystone_remove(host: Host, caller: Caller, request: ChangeRequest) -> dict[str, bool]:
     """Delete a keystone."""
-    access = _keeper(host, caller)
+    access = _operator_access(host, caller)
     with host.database.write() as connection:
-        remove_rule(connection, access, _as_expected(connection, access, request))
+        remove_rule(connection, access, _unchanged_rule(connection, access, request))
     return {"deleted": True}
 
 
-def _keeper(host: Host, caller: Caller) -> Access:
+def _operator_access(host: Host, caller: Caller) -> Access:
     access = host.access(caller)
     access.require_operator("keep all keystones")
     return access
 
 
-def _as_expected(connection: Connection, access: Access, request: ChangeRequest) -> Document:
+def _unchanged_rule(connection: Connection, access: Access, request: ChangeRequest) -> Document:
     if not (old := replaceable(connection, access, request.doc_id)):
         raise NotFound("That keystone has been deleted, or never existed")
     require_unchanged(request.expected, _fields(old))

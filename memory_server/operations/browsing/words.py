@@ -49,8 +49,8 @@ def _inside_a_word(text: str, at: int) -> bool:
 
 
 def _may_hold(database: Database, word: str) -> ColumnElement[bool]:
-    """A quick first test. The databases know the case of ASCII alone, so another letter that has
-    two is asked for in both, or matches any."""
+    """Select the texts that may hold a word. The databases know the case of ASCII alone, so another
+    letter that has two is asked for in both, or matches any."""
     cased = [c for c in word if not c.isascii() and c.lower() != c.upper()]
     pattern = "".join("_" if c in cased or c in "%\\" else c for c in word)
     content = memories.c.content

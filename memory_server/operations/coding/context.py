@@ -18,7 +18,11 @@ from memory_server.host import Host
 from memory_server.operation import operation
 from memory_server.operations.coding.turns import EVERYWHERE
 from memory_server.operations.project import InProject
-from memory_server.operations.recall.private import bearing, discreet, is_private
+from memory_server.operations.recall.private import (
+    close_to_prompt,
+    is_private,
+    without_private_changes,
+)
 from memory_server.operations.recall.serving import serve
 from memory_server.recall.ask import recall
 from memory_server.recall.context import CLOSING, OPENING, inert, line_size, render_context
@@ -115,9 +119,9 @@ def prompt_context(host: Host, caller: Caller, request: PromptRequest) -> dict[s
     )
     recalled = recall(host.stores, here, query)
     found = [each for each in recalled.items if not _is_shown(each, request)]
-    general = bearing(host, query.text, recall(host.stores, own, query).items)
-    private = bearing(host, query.text, list(filter(is_private, found)))
-    found = [*private, *(discreet(each) for each in found if not is_private(each))]
+    general = close_to_prompt(host, query.text, recall(host.stores, own, query).items)
+    private = close_to_prompt(host, query.text, list(filter(is_private, found)))
+    found = [*private, *(without_private_changes(each) for each in found if not is_private(each))]
     room = _Room(min(request.max_bytes, host.settings.context_max_chars), access)
     general = room.take(general, 0.3 if found else 1)
     found = room.take(found, 1)
@@ -174,7 +178,7 @@ def _is_project(access: Access) -> bool:
 def _facts(host: Host, audiences: Sequence[Audience], matches: list[FactMatch]) -> list[Found]:
     ids = [each.id for each in audiences]
     return [
-        discreet(fact)
+        without_private_changes(fact)
         for fact in load_facts(host.ledger, ids, matches, Filters(), _WHOLE_MESSAGE)
         if not is_private(fact) and fact.sources[0].status != "cancelled"
     ]

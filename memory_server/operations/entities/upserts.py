@@ -56,7 +56,7 @@ class RelationUpsert(Placed):
 @operation("POST /api/v1/entities/upsert")
 def entity_upsert(host: Host, caller: Caller, request: EntityUpsert) -> Json:
     """Declare an entity, or add attributes and aliases to the one of that name and type."""
-    access, place = _enter(host, caller, request)
+    access, place = _writable_place(host, caller, request)
     readable = access.audience_ids()
     name, kind = request.canonical_name, predicate_key(request.entity_type)
     id = by_name = entity_id(access.tenant, access.namespace, name)
@@ -80,7 +80,7 @@ def entity_upsert(host: Host, caller: Caller, request: EntityUpsert) -> Json:
 @operation("POST /api/v1/relations/upsert")
 def relation_upsert(host: Host, caller: Caller, request: RelationUpsert) -> Json:
     """Declare a relation between two entities, or set its weight and evidence."""
-    access, place = _enter(host, caller, request)
+    access, place = _writable_place(host, caller, request)
     readable = access.audience_ids()
     evidence = access.memory(request.evidence_memory_id) if request.evidence_memory_id else None
     start, end = request.from_entity_id, request.to_entity_id
@@ -109,7 +109,7 @@ def relation_upsert(host: Host, caller: Caller, request: RelationUpsert) -> Json
     }
 
 
-def _enter(host: Host, caller: Caller, request: Placed) -> tuple[Access, Memory]:
+def _writable_place(host: Host, caller: Caller, request: Placed) -> tuple[Access, Memory]:
     """Check a declaration, which takes the rights of a memory written to the same place."""
     access = request.access(host, caller).enrolled(request.fleet_id)
     return access, access.require_write(request.fleet_id, request.visibility)

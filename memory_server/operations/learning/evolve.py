@@ -24,7 +24,12 @@ from memory_server.knowledge.outcomes import REASON, STEPS
 from memory_server.ledger.transaction import Transaction
 from memory_server.llm import BadReply
 from memory_server.operations.documents.skills import record_outcome
-from memory_server.operations.learning.placement import InScope, asked_place, enter, place_for
+from memory_server.operations.learning.placement import (
+    InScope,
+    access_in_scope,
+    asked_place,
+    place_for,
+)
 from memory_server.operations.memories.shapes import Json
 from memory_server.operations.tools.spec import tool
 
@@ -63,7 +68,7 @@ class EvolveRequest(InScope):
 def evolve(host: Host, caller: Caller, request: EvolveRequest) -> Json:
     """Report how acting on memories turned out. Their weights follow; a failure leaves a rule."""
     started = time.perf_counter()
-    access, kind = enter(host, caller, request), request.outcome_type
+    access, kind = access_in_scope(host, caller, request), request.outcome_type
     outcome = replace(
         asked_place(access, request),
         content=f"[Outcome/{kind}] {request.outcome}",

@@ -23,7 +23,7 @@ from memory_server.ledger.rows import LIVE, select_memories
 from memory_server.ledger.tables.memories import memories
 from memory_server.llm import LLM, BadReply
 from memory_server.operations.learning.focuses import FOCUSES
-from memory_server.operations.learning.placement import InScope, enter, place_for
+from memory_server.operations.learning.placement import InScope, access_in_scope, place_for
 from memory_server.operations.memories.shapes import Json
 from memory_server.operations.tools.spec import tool
 
@@ -67,7 +67,7 @@ def insights(host: Host, caller: Caller, request: InsightsRequest) -> Json:
     focus, scope = request.focus, request.scope
     if focus == "divergence" and scope == "agent":
         raise InvalidArguments("divergence compares agents, so it needs scope=fleet or scope=all")
-    access = enter(host, caller, request)
+    access = access_in_scope(host, caller, request)
     readable = access.audiences()
     host.recalls.flush()
     ids = [each.id for each in readable if scope == "agent" or each.visibility != "scope_agent"]

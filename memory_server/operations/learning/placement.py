@@ -18,7 +18,7 @@ class InScope(ToolArguments):
     """Needed for scope=fleet."""
 
 
-def enter(host: Host, caller: Caller, request: InScope) -> Access:
+def access_in_scope(host: Host, caller: Caller, request: InScope) -> Access:
     if request.scope == "fleet" and not request.fleet_id:
         raise InvalidArguments("scope=fleet needs a fleet_id")
     access = request.access(host, caller)

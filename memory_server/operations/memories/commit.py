@@ -61,7 +61,7 @@ class Written:
 
 
 def draft(host: Host, access: Access, item: WriteItem, fleet_id: str | None) -> Memory:
-    """The memory that an item stands for, if the caller may write it."""
+    """Make the memory that an item stands for, if the caller may write it."""
     given = item.ledger_fields()
     if item.content is None:
         raise InvalidArguments("content: is needed")

@@ -33,7 +33,7 @@ NO_AGENT = "(none)"
 _column = memories.c
 
 
-class Selection(ToolArguments):
+class FilterRequest(ToolArguments):
     scope: Scope | None = "agent"
     """agent: what you wrote. fleet: your fleet's. all needs trust 2."""
     fleet_id: OptionalName = None
@@ -42,7 +42,7 @@ class Selection(ToolArguments):
     include_deleted: bool = False
 
 
-class ListRequest(Selection):
+class ListRequest(FilterRequest):
     written_by: OptionalName = None
     run_id: OptionalName = None
     weight_min: float | None = None
@@ -81,7 +81,7 @@ def page_memories(host: Host, caller: Caller, request: PageRequest) -> Json:
 
 
 @tool("stats", read_only=True)
-def stats(host: Host, caller: Caller, request: Selection) -> Json:
+def stats(host: Host, caller: Caller, request: FilterRequest) -> Json:
     """Count memories, in total and by type, agent and status."""
     access = request.access(host, caller)
     ids = access.audience_ids()
@@ -107,7 +107,7 @@ def stats(host: Host, caller: Caller, request: Selection) -> Json:
     return counts | {"scope": request.scope}
 
 
-def _conditions(access: Access, request: Selection) -> list[ColumnElement[bool]]:
+def _conditions(access: Access, request: FilterRequest) -> list[ColumnElement[bool]]:
     """Turn a selection into conditions. With no scope, all that the caller may read passes."""
     conditions = access.scope(request.scope, request.fleet_id)
     if request.memory_type:
@@ -120,7 +120,7 @@ def _conditions(access: Access, request: Selection) -> list[ColumnElement[bool]]
 def page(
     host: Host, access: Access, request: ListRequest, limit: int, *more: ColumnElement[bool]
 ) -> tuple[list[Memory], str | None]:
-    """One page, and the cursor of the next if there is one."""
+    """Load one page, and make the cursor of the next if there is one."""
     ids = access.audience_ids()
     conditions = _conditions(access, request) + _narrower(access, request) + list(more)
     if request.sort == "recall_count":

@@ -48,8 +48,8 @@ def write(host: Host, caller: Caller, request: WriteRequest) -> Json:
         raise InvalidArguments("Give either content or items")
     with coded(NotApproved, "AGENT_NOT_APPROVED"):
         if request.items is None:
-            return write_one(host, caller, request)
-        return write_batch(host, caller, request)
+            return _write_one(host, caller, request)
+        return _write_batch(host, caller, request)
 
 
 class OneRequest(WriteRequest):
@@ -63,19 +63,19 @@ class OneRequest(WriteRequest):
 def write_memory(host: Host, caller: Caller, request: OneRequest) -> Json:
     """Write one memory, or show what would be written."""
     if request.persist:
-        return write_one(host, caller, request)
+        return _write_one(host, caller, request)
     access = request.access(host, caller)
     return memory_json(draft(host, access, request, request.fleet_id)) | {"id": None}
 
 
-def writer(host: Host, caller: Caller, request: WriteRequest) -> Access:
+def _writing_access(host: Host, caller: Caller, request: WriteRequest) -> Access:
     access = request.access(host, caller).enrolled(request.fleet_id)
     access.require_write(request.fleet_id)
     return access
 
 
-def write_one(host: Host, caller: Caller, request: WriteRequest) -> Json:
-    access = writer(host, caller, request)
+def _write_one(host: Host, caller: Caller, request: WriteRequest) -> Json:
+    access = _writing_access(host, caller, request)
     written = Written(0, request, draft(host, access, request, request.fleet_id))
     commit(host, access, [written], request.attempt_id)
     if written.status == "duplicate_attempt" and written.existing_id:
@@ -88,13 +88,13 @@ def write_one(host: Host, caller: Caller, request: WriteRequest) -> Json:
     return memories_json(host, [written.memory])[0] | _outdated(written)
 
 
-def write_batch(host: Host, caller: Caller, request: WriteRequest) -> Json:
+def _write_batch(host: Host, caller: Caller, request: WriteRequest) -> Json:
     """Write items, of which a bad one costs only itself. Fields beside `items` are defaults."""
     started = time.perf_counter()
     items = request.items or []
     if not 1 <= len(items) <= MAX_ITEMS:
         raise BatchTooLarge(f"items: send 1 to {MAX_ITEMS} at a time")
-    access = writer(host, caller, request)
+    access = _writing_access(host, caller, request)
     shared = request.model_dump(include=set(WriteItem.model_fields) - {"content"})
     results, batch = {}, []
     for index, values in enumerate(items):

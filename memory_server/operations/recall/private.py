@@ -23,11 +23,12 @@ def is_private(item: Found) -> bool:
     return bool(item.fact and item.fact.topic in PRIVATE)
 
 
-def discreet(item: Found) -> Found:
+def without_private_changes(item: Found) -> Found:
+    """Leave out the later facts that are private."""
     return replace(item, later=[new for new in item.later if not is_private(new)])
 
 
-def bearing(host: Host, prompt: str, items: Sequence[Found]) -> list[Found]:
+def close_to_prompt(host: Host, prompt: str, items: Sequence[Found]) -> list[Found]:
     """Keep what is close to the prompt. The ranker is more generous, and takes "kill the child
     process" to be about children."""
     if not items:
@@ -57,7 +58,7 @@ def unasked_rows(
     own = [each for each in audiences if not each.namespace.startswith(PREFIX)]
     lines = list(filter(is_private, lines_of(host.ledger, host.index, own, rows))) if own else []
     terms = set(text_terms(query))
-    asked = bearing(host, query, [*lines, *filter(is_private, facts)])
+    asked = close_to_prompt(host, query, [*lines, *filter(is_private, facts)])
     asked += [line for line in lines if keyword_share(terms, line.content) >= _COVERED]
     return {line.sources[0].row for line in lines} - {each.sources[0].row for each in asked}
 

@@ -83,14 +83,15 @@ def rank(
 
 
 def _with_places_for_linked(ranked: list[Ranked], top_k: int) -> list[Ranked]:
-    """Up to a third of the places go to the best memories that a relation or a link led to."""
+    """Give up to a third of the places to the best memories that a relation or a link led to."""
     kept = [at for at, each in enumerate(ranked) if each.hops][: (top_k + 1) // 3]
     others = [at for at in range(len(ranked)) if at not in kept][: top_k - len(kept)]
     return [ranked[at] for at in sorted(kept + others)]
 
 
 def _track_records(host: Host, recalled: Recalled, knobs: SearchProfile) -> dict[int, float]:
-    """A blend counts outcomes through the weight. Past success lifts no fact over its successor."""
+    """Find how reported outcomes move each row's score. Not with a blend, which counts them through
+    the weight, and never upward for a fact that another disputes."""
     if knobs.similarity_blend is not None:
         return {}
     found = {memory.row: memory for item in recalled.items for memory in item.sources}

@@ -15,7 +15,7 @@ from memory_server.host import Host
 from memory_server.operation import operation
 from memory_server.operations.memories.shapes import Json, Status, memories_json, with_passage
 from memory_server.operations.recall.brief import brief
-from memory_server.operations.recall.private import discreet, unasked_rows
+from memory_server.operations.recall.private import unasked_rows, without_private_changes
 from memory_server.operations.recall.ranking import Ranked, rank
 from memory_server.operations.recall.serving import serve
 from memory_server.operations.tools.spec import ToolArguments, tool
@@ -94,7 +94,8 @@ def search_memories(host: Host, caller: Caller, request: RecallRequest) -> Json:
             host, audiences, query.text, {m.row for m in sources}, recalled.facts
         )
         ranked = [each for each in ranked if each.memory.row not in unasked]
-        recalled.facts = [discreet(f) for f in recalled.facts if f.sources[0].row not in unasked]
+        asked = [fact for fact in recalled.facts if fact.sources[0].row not in unasked]
+        recalled.facts = [without_private_changes(fact) for fact in asked]
     shapes = memories_json(host, [each.memory for each in ranked])
     rows, least = {each.memory.row for each in ranked}, knobs.min_similarity or 0
     near = fill((each for each in recalled.facts if each.score >= least), math.inf, 2 * _FACTS, ())
