@@ -13,14 +13,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from memory_server.core.errors import (
-    InvalidArguments,
-    MemdockError,
-    SetupError,
-    Stale,
-    TooLarge,
-    Unavailable,
-)
+from memory_server.core.errors import InvalidArguments, MemdockError, SetupError, Stale, Unavailable
 from memory_server.core.lock import PidFile, running_server, take_folder
 
 Answer = tuple[int, bytes]  # an HTTP status and a JSON body
@@ -130,12 +123,11 @@ class Embedded:
 
     def send(self, operation: str, body: bytes, namespace: str | None) -> Answer:
         from memory_server.access import OWNER
-        from memory_server.http.wire import MAX_BODY_BYTES, parse_object, to_json
+        from memory_server.http.wire import check_size, parse_object, to_json
 
         caller = replace(OWNER, namespace=namespace or None)
         try:
-            if len(body) > MAX_BODY_BYTES:
-                raise TooLarge(f"body: larger than {MAX_BODY_BYTES // 2**20} MiB")
+            check_size(len(body))
             return 200, to_json(self.host.run(operation, caller, parse_object(body)))
         except MemdockError as error:
             return error.status, to_json(error.body())

@@ -19,15 +19,17 @@ _ESCAPES = re.compile(
 )
 
 
+def check_size(size: int) -> None:
+    if size > MAX_BODY_BYTES:
+        raise TooLarge(f"body: larger than {MAX_BODY_BYTES // 2**20} MiB")
+
+
 async def read_body(request: Request) -> bytes:
-    too_large = TooLarge(f"body: larger than {MAX_BODY_BYTES // 2**20} MiB")
-    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
-        raise too_large
+    check_size(int(request.headers.get("content-length", 0)))
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
-        if len(body) > MAX_BODY_BYTES:
-            raise too_large
+        check_size(len(body))
     return bytes(body)
 
 
