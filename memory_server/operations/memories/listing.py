@@ -98,8 +98,8 @@ def stats(host: Host, caller: Caller, request: FilterRequest) -> Json:
             by_type[memory_type] += count
             by_agent[agent_id or NO_AGENT] += count
             by_status[status] += count
-    counts: Json = {"by_type": by_type, "by_agent": by_agent, "by_status": by_status}
-    counts = {"total": by_type.total(), **{name: dict(each) for name, each in counts.items()}}
+    counts: Json = {"total": by_type.total(), "by_type": dict(by_type)}
+    counts |= {"by_agent": dict(by_agent), "by_status": dict(by_status)}
     if (request.include_deleted or not live) and access.sees_deleted:
         gone = select(func.count()).where(_column.audience_id.in_(ids), ~LIVE, *conditions)
         counts["deleted"] = host.database.read(gone)[0][0]
@@ -130,8 +130,9 @@ def page(
         last = _read_cursor(request)
         conditions.append(tuple_(*key) < last if descending else tuple_(*key) > last)
     states = [] if request.status == "deleted" else [LIVE]
-    if access.sees_deleted and (request.include_deleted or request.status == "deleted"):
-        states += [~LIVE] if request.status in (None, "deleted") else []
+    wants_deleted = request.status == "deleted" or (request.include_deleted and not request.status)
+    if wants_deleted and access.sees_deleted:
+        states.append(~LIVE)
     end = request.offset + limit
     rows = first_rows(
         host.ledger,
