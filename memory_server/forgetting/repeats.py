@@ -78,6 +78,7 @@ class RetractedSentence(Wording):
         self._new = new & instead.values or new & instead.terms.keys() or new
         self._codes = self.codes - instead.codes
         self._numbers = self.long_numbers - instead.long_numbers
+        self.unique_codes = set(filter(_UNIQUE_CODE.match, self._codes))
         # A repeat has one of the anchors. One is enough if it is telling, or the statement brief.
         self.anchors = self.key & self.terms.keys() or set(self.terms)
         self.is_brief = len(self.key if instead.words else self.terms) <= _BRIEF
@@ -88,7 +89,7 @@ class RetractedSentence(Wording):
         """Judge a sentence that was written in answer to `prompt`."""
         said = sentence.said
         if self._numbers and self._has_number(sentence) and not self._has_number(prompt):
-            return Match.QUOTE
+            return self._match_identifier(sentence, prompt, origin)
         if said.isdisjoint(self.key or self.terms):
             return Match(self._is_paraphrased(sentence, origin, meaning))
         has_code = bool(codes := self._codes & sentence.codes)
@@ -100,8 +101,8 @@ class RetractedSentence(Wording):
             return Match.NONE
         if self._is_from(prompt, sentence):
             return Match.NONE
-        if has_code and (origin is Origin.ANSWER or any(map(_UNIQUE_CODE.match, codes))):
-            return Match.QUOTE
+        if has_code and (origin is Origin.ANSWER or codes & self.unique_codes):
+            return self._match_identifier(sentence, prompt, origin)
         if not origin.informed and (self._is_commonplace or self._is_of_another(sentence)):
             return Match.NONE
         asked = prompt if prompt.may_ask and self.key & said - prompt.said else _NOTHING
@@ -114,6 +115,15 @@ class RetractedSentence(Wording):
             return Match.LOOSE
         closeness = self._closeness(sentence, asked, meaning, needed)
         return Match.QUOTE if has_code and closeness > _CODE_QUOTED else Match(closeness >= needed)
+
+    def _match_identifier(self, sentence: Wording, prompt: Wording, origin: Origin) -> Match:
+        """Judge a sentence that has its code, address or long number. One that is about something
+        else, such as a commit's author, may have that for reasons of its own."""
+        subject = self.terms.keys() - Wording(" ".join(self.codes)).said - self.numbers
+        named = subject & (sentence.said | prompt.said)
+        added = sentence.terms.keys() - self.said - sentence.numbers
+        quotes = origin is Origin.ANSWER or len(added) < 2 or 2 * len(named) > len(subject)
+        return Match.QUOTE if quotes else Match.LOOSE
 
     def _has_number(self, other: Wording) -> bool:
         pairs = product(self._numbers, other.long_numbers)

@@ -18,6 +18,10 @@ _VALUE = 0.15  # what a shared name or number adds
 _PLAIN_WORD = re.compile(r"[a-z]+|\d+")
 
 
+def _joined(text: str) -> str:
+    return text.replace(" ", "").replace("-", "")
+
+
 class Sieve:
     """Reads each distinct word once, as most of a long reply shares nothing with a statement."""
 
@@ -31,7 +35,11 @@ class Sieve:
                 bonus = 1 if term in statement.telling else _VALUE * (term in statement.values)
                 self._weights[term].append((at, weight / total + bonus))
             self._words |= zip(statement.words, statement.stems, strict=True)
-        self._numbers = [(at, n) for at, each in enumerate(statements) for n in each.long_numbers]
+        self._identifiers = [
+            (at, _joined(identifier))
+            for at, statement in enumerate(statements)
+            for identifier in statement.long_numbers | statement.unique_codes
+        ]
         self._seen: set[str] = set()
         self._terms: dict[str, set[int | str]] = {}
 
@@ -41,7 +49,7 @@ class Sieve:
         code = False
         for line in text.splitlines(keepends=True):
             code ^= line.lstrip().startswith("```")
-            shares = self._numbers or not self._terms.keys().isdisjoint(line.split())
+            shares = self._identifiers or not self._terms.keys().isdisjoint(line.split())
             yield line, code, bool(shares and self.passing(line, served, code=code))
 
     def passing(self, text: str, served: Collection[int], *, code: bool = False) -> list[int]:
@@ -61,9 +69,9 @@ class Sieve:
             needed = _IN_CODE if code else in_prose
             if share >= needed and (at in served or statement.anchors & said):
                 passed.append(at)
-        if self._numbers:
-            joined = text.replace(" ", "").replace("-", "")
-            passed += [at for at, number in self._numbers if number in joined]
+        if self._identifiers:
+            joined = _joined(text)
+            passed += [at for at, identifier in self._identifiers if identifier in joined]
         if len(passed) <= _MOST:
             return passed
         return nlargest(_MOST, passed, key=lambda at: (shares[at], at in served, -at))

@@ -72,6 +72,10 @@ class Wording:
     def codes(self) -> set[str]:
         return set(filter(_CODE.fullmatch, _TOKEN.findall(self.text)))
 
+    @property
+    def numbers(self) -> set[int | str]:
+        return {stem for word, stem in zip(self.words, self.stems, strict=True) if word.isdigit()}
+
     @cached_property
     def long_numbers(self) -> set[str]:
         """The digits of each, however they were grouped. A round amount is none."""
