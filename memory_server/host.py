@@ -15,6 +15,7 @@ from memory_server.core.records import DAY, Audience
 from memory_server.core.settings import Section, Settings
 from memory_server.core.worker import Poller
 from memory_server.embedding import Embedder
+from memory_server.forgetting.recent_purges import RecentPurges
 from memory_server.forgetting.watcher import ForgettingWatcher
 from memory_server.hooks import load_plugins
 from memory_server.knowledge.watcher import KnowledgeWatcher
@@ -79,6 +80,7 @@ class Host:
         self.ledger = Ledger(self.database)
         self.keys = Keys(self.database)
         self.recalls = RecallCounts(self.database)
+        self.recent_purges = RecentPurges()
         self.llm = open_llm(settings, self.database.engine)
         self.index = SearchIndex(settings.data_dir / "index", self.ledger, self.embedder)
         self.ledger.watchers += [

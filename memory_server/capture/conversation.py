@@ -11,6 +11,7 @@ from memory_server.capture.write import write_memories
 from memory_server.core.errors import Conflict
 from memory_server.core.records import OWN_UPDATE, Memory
 from memory_server.forgetting.late import withhold_late_echoes
+from memory_server.forgetting.recent_purges import RecentPurges
 from memory_server.forgetting.tombstones import Purged
 from memory_server.forgetting.wordings import earlier_wordings
 from memory_server.ledger import Transaction
@@ -54,6 +55,7 @@ def capture(
     access: Access,
     said: Sequence[Memory],
     search: SearchIndex | None = None,
+    purges: RecentPurges | None = None,
 ) -> Captured:
     """Add what is new among one session's messages, and update those resent with new text.
     Without `search`, repeats of forgotten facts are judged by their words alone."""
@@ -85,7 +87,7 @@ def capture(
                 known[memory.external_id] = memory
     write_memories(transaction, captured.added)
     written = [m for m in captured.updated if m.role == "assistant"] + captured.added
-    captured.withheld = withhold_late_echoes(transaction, access, written, search)
+    captured.withheld = withhold_late_echoes(transaction, access, written, search, purges)
     return captured
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
-from sqlalchemy import select
+from sqlalchemy import Connection, select
 
 from memory_server.access import Access
 from memory_server.core.errors import Unavailable
@@ -78,11 +78,11 @@ class Echo:
         hide(transaction, self.message, self.without(Match.LOOSE), self.source_rows)
 
 
-def _wordings_since_shared(transaction: Transaction, memory: Memory) -> list[str]:
+def wordings_since_shared(connection: Connection, memory: Memory) -> list[str]:
     """List earlier wordings, newest first, back to when fewer could read the memory."""
     history = select(revisions.c.before).filter_by(memory_row=memory.row)
     wordings = []
-    for before in transaction.connection.scalars(history.order_by(revisions.c.id.desc())).all():
+    for before in connection.scalars(history.order_by(revisions.c.id.desc())).all():
         if before.get("visibility") == "scope_agent" or "fleet_id" in before:
             break
         wordings += [before["content"]] if "content" in before else []
@@ -106,7 +106,8 @@ class Retracted:
         for source in sources:  # an assistant, a tool or a summary only passes on
             if source.role in (None, "user") and source.memory_type not in ("summary", "insight"):
                 true = "" if gone else self._still_true(source)
-                wordings = (source.content, *_wordings_since_shared(transaction, source))
+                earlier = wordings_since_shared(transaction.connection, source)
+                wordings = (source.content, *earlier)
                 stated = {s.text: s for text in wordings for s in statements_of(text, true)}
                 self._said += [(source, statement) for statement in stated.values()]
         self._sources = {source.row: source for source, _ in self._said}

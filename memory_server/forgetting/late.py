@@ -1,4 +1,4 @@
-"""Withholding the repeats that are captured after a memory was forgotten or corrected."""
+"""Withholding the repeats that are captured after a memory was forgotten, purged or corrected."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,6 +10,7 @@ from memory_server.access import Access
 from memory_server.core.projects import OWN, PREFIX
 from memory_server.core.records import OWN_UPDATE, Memory
 from memory_server.forgetting.echoes import DECIDED, Retracted
+from memory_server.forgetting.recent_purges import RecentPurges
 from memory_server.forgetting.words import Wording
 from memory_server.ledger import Transaction
 from memory_server.ledger.rows import LIVE, select_memories
@@ -64,13 +65,20 @@ def withhold_late_echoes(
     access: Access,
     written: Sequence[Memory],
     index: "SearchIndex | None" = None,
+    purges: RecentPurges | None = None,
 ) -> list[Memory]:
     """Hide and return those of one session's new messages that repeat what no longer holds.
 
     A model keeps seeing what was said in its session or served to it, so that counts at any age."""
-    if not written or not (changed_at := _changed(transaction, access, written[0])):
+    if not written:
         return []
-    changed = transaction.find(select_memories(_column.row.in_(changed_at)))
+    places = {access.namespace, _own(access)}
+    purged = [m for place in places for m in purges.of(access.tenant, place)] if purges else []
+    if not (changed_at := _changed(transaction, access, written[0])) and not purged:
+        return []
+    changed = transaction.find(select_memories(_column.row.in_(changed_at))) + purged
+    purged_at = {memory.row: memory.deleted_at or 0 for memory in purged}
+    changed_at |= purged_at
     known = (m for m in changed if replace(access, namespace=m.namespace).permits("read", m))
     retracted = Retracted(transaction, known, index)
     echoes = [echo for echo in map(retracted.echo, written) if echo and echo.source_rows]
@@ -83,9 +91,16 @@ def withhold_late_echoes(
     }
     for echo in echoes:
         echo.source_rows -= told
-        if echo.source_rows:
+        if echo.source_rows & purged_at.keys():  # no restore of a source may bring it back
+            replace(echo, source_rows=set()).withhold(transaction)
+        elif echo.source_rows:
             echo.withhold(transaction)
     return [echo.message for echo in echoes if echo.source_rows]
+
+
+def _own(access: Access) -> str:
+    """Name the user's own namespace, which a project reads too."""
+    return OWN if access.namespace.startswith(PREFIX) else access.namespace
 
 
 def _changed(transaction: Transaction, access: Access, first: Memory) -> dict[int, float]:
@@ -93,7 +108,7 @@ def _changed(transaction: Transaction, access: Access, first: Memory) -> dict[in
     where = {
         "tenant": access.tenant,
         "namespace": access.namespace,
-        "own": OWN if access.namespace.startswith(PREFIX) else access.namespace,
+        "own": _own(access),
         "since": transaction.now - _ANYWHERE_SECONDS,
         "audience": first.audience_id,
         "session": first.session_id,

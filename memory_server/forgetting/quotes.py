@@ -12,7 +12,7 @@ from memory_server.forgetting import stand_ins
 from memory_server.forgetting.echoes import Echo, Retracted, sort_out
 from memory_server.forgetting.repeats import Match
 from memory_server.ledger import Transaction
-from memory_server.ledger.rows import chunks, select_memories, told_of
+from memory_server.ledger.rows import chunks, select_memories, told_elsewhere
 from memory_server.ledger.tables.memories import audiences, derivations, memories
 
 if TYPE_CHECKING:
@@ -61,22 +61,27 @@ def set_apart(
     return reach
 
 
-def repeated_in_projects(reading: Transaction, tenant: str, namespace: str) -> list[Memory]:
-    """List those of a namespace's memories that a message in another namespace repeats."""
-    others = select(audiences.c.id).where(
-        told_of(tenant, namespace), audiences.c.namespace != namespace
-    )
+def repeated_in_projects(
+    reading: Transaction, tenant: str, namespace: str
+) -> tuple[list[Memory], list[Memory]]:
+    """List those of a namespace's memories that a message in another namespace repeats or stands
+    on, and the memories there that say one by themselves."""
+    others = select(audiences.c.id).where(told_elsewhere(tenant, namespace))
     messages = select(memories.c.row).where(memories.c.audience_id.in_(others))
-    if not (rows := reading.connection.scalars(messages.where(memories.c.role.is_not(None))).all()):
-        return []
-    repeated = []
+    if not (rows := reading.connection.scalars(messages).all()):
+        return [], []
+    stood_on = select(derivations.c.source_row).where(derivations.c.memory_row.in_(messages))
+    found, repeated, also_said = set(reading.connection.scalars(stood_on)), [], {}
     held = select(memories.c.row).filter_by(tenant=tenant, namespace=namespace)
     for sources in _loaded(reading, reading.connection.scalars(held).all()):
         retracted = Retracted(reading, sources, gone=True)
         echoes = (retracted.echo(message) for part in _loaded(reading, rows) for message in part)
-        found = {row for echo in echoes if echo for row in echo.source_rows}
+        for echo in filter(None, echoes):
+            found |= echo.source_rows
+            if not echo.source_rows and echo.message.deleted_at is None:
+                also_said[echo.message.row] = echo.message
         repeated += [source for source in sources if source.row in found]
-    return repeated
+    return repeated, list(also_said.values())
 
 
 def _loaded(transaction: Transaction, rows: Iterable[int]) -> Iterator[list[Memory]]:

@@ -39,6 +39,11 @@ def told_of(tenant: str, namespace: str) -> ColumnElement[bool]:
     return (audiences.c.tenant == tenant) & told
 
 
+def told_elsewhere(tenant: str, namespace: str) -> ColumnElement[bool]:
+    """Match those of `told_of` that are in other namespaces."""
+    return told_of(tenant, namespace) & (audiences.c.namespace != namespace)
+
+
 def by_session(statement: Select[Any]) -> tuple[Select[Any], Select[Any]]:
     """Make two forms of a statement. For memories of no session, and for those of `session`.
     PostgreSQL cannot use an index for one statement that covers both."""

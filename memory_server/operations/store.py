@@ -67,7 +67,7 @@ def store(host: Host, caller: Caller, request: StoreRequest) -> StoreResponse:
     else:
         host.index.look_ahead([memory.content for memory in said], access.audiences())
     with host.ledger.write(actor=access.agent_id, options=options) as transaction:
-        captured = capture(transaction, access, said, host.index)
+        captured = capture(transaction, access, said, host.index, host.recent_purges)
 
     written = captured.added + captured.updated
     touched = {memory.audience_id for memory in written}

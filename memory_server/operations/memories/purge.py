@@ -70,6 +70,8 @@ def purge(host: Host, caller: Caller, request: PurgeRequest) -> PurgeResponse:
             purged, reach = _purge_namespace(host, access, request)
         else:
             named = _named(host, access, request.ids)
+            if not request.dry_run:
+                host.recent_purges.add(host.ledger, named)
             purged, reach = len(named), _purge_memories(host, access, named, request.dry_run)
         try:
             if not request.dry_run:
@@ -131,12 +133,12 @@ def _purge_quotes_in_projects(host: Host, access: Access, dry_run: bool) -> Reac
     host.recalls.flush()
     with host.database.snapshot() as connection:
         reading = Transaction(connection, None, None, None)
-        repeated = repeated_in_projects(reading, access.tenant, access.namespace)
-    if not repeated:
-        return Reach([], {}, [])
-    reach = _purge_memories(host, access, repeated, dry_run)
+        repeated, also_said = repeated_in_projects(reading, access.tenant, access.namespace)
+    reach = _purge_memories(host, access, repeated, dry_run) if repeated else Reach([], {}, [])
     erased = [memory for memory in reach.erased if memory.namespace != access.namespace]
-    return Reach(erased, reach.withheld, [])
+    readable, taken = access.reply_audience_ids(), {*reach.withheld, *(m.id for m in erased)}
+    stay = [m.id for m in also_said if m.audience_id in readable and m.id not in taken]
+    return Reach(erased, reach.withheld, stay)
 
 
 def _purge_namespace(host: Host, access: Access, request: PurgeRequest) -> tuple[int, Reach]:
@@ -148,6 +150,7 @@ def _purge_namespace(host: Host, access: Access, request: PurgeRequest) -> tuple
     reach.withheld = {id: hidden for id, hidden in reach.withheld.items() if hidden not in held}
     if request.dry_run:
         return count, reach
+    host.recent_purges.clear(access)
     traces.mark(host, ids)
     for rows in chunks(held.values(), 2000):  # so that other writes get a turn
         with host.ledger.write() as transaction:

@@ -395,3 +395,17 @@ def test_a_short_fact_is_found_in_every_long_reply(server, namespace, forget):
     replies = [assistant(f"{LONG * 6}\nTip {n}: your locker code is 4417.") for n in range(12)]
     ids = server.store(*replies, namespace=namespace, session_id="other")["ids"]
     assert forget("fact")["withheld"] == ids
+
+
+def test_a_reply_after_a_purge_is_hidden_until_the_fact_is_told_again(server, namespace, tool):
+    place = {"namespace": namespace, "session_id": "monday"}
+    (fact,) = server.store(FACT, **place)["ids"]
+    server.call("POST", "/purge", json={"ids": [fact], "namespace": namespace})
+    late = server.store(CHAT[1], **place)
+    assert late["withheld"] == late["ids"]
+    assert server.contents(namespace=namespace) == [ADVICE]
+
+    again = [user(f"{FACT} after all"), assistant("Fine, your locker code is 4417.")]
+    assert "withheld" not in server.store(*again, **place)
+    tool("manage", op="restore", memory_id="reply")
+    assert CHAT[1]["content"] in server.contents(namespace=namespace)

@@ -1,0 +1,42 @@
+"""Knowing for a while what was purged, since a reply that repeats it may still be on its way."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from memory_server.access import Access
+from memory_server.core.records import Memory
+from memory_server.forgetting.echoes import wordings_since_shared
+from memory_server.ledger import Ledger
+
+_KEPT_SECONDS = 3600
+_MOST = 30  # wordings for each namespace
+
+
+class RecentPurges:
+    """Each wording of the memories that were purged in the last hour. No file holds them."""
+
+    def __init__(self) -> None:
+        self._by_place: dict[tuple[str, str], list[Memory]] = {}
+
+    def add(self, ledger: Ledger, purged: Sequence[Memory]) -> None:
+        """Note memories that are about to be purged."""
+        now = time.time()
+        kept = {place: held for place in self._by_place if (held := self.of(*place))}
+        with ledger.database.snapshot() as connection:
+            for memory in purged[-_MOST:]:
+                held = kept.setdefault((memory.tenant, memory.namespace), [])
+                # Its position in the session is free again, and all that comes now is later.
+                gone = replace(memory, deleted_at=now, position=0)
+                wordings = (*wordings_since_shared(connection, memory), memory.content)
+                held += [replace(gone, content=wording) for wording in wordings]
+                del held[:-_MOST]
+        self._by_place = kept
+
+    def clear(self, access: Access) -> None:
+        self._by_place.pop((access.tenant, access.namespace), None)
+
+    def of(self, tenant: str, namespace: str) -> list[Memory]:
+        since = time.time() - _KEPT_SECONDS
+        held = self._by_place.get((tenant, namespace), ())
+        return [memory for memory in held if (memory.deleted_at or 0) > since]
