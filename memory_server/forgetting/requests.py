@@ -12,8 +12,8 @@ from memory_server.forgetting.repeats import RetractedSentence
 from memory_server.forgetting.stand_ins import hidden_for
 from memory_server.forgetting.words import Wording, clauses_of
 from memory_server.ledger import Transaction
-from memory_server.ledger.rows import select_memories
-from memory_server.ledger.tables.memories import memories, revisions
+from memory_server.ledger.rows import select_memories, told_elsewhere
+from memory_server.ledger.tables.memories import audiences, memories, revisions
 
 # For a delete that no agent made, which nothing ties to a turn.
 _SAYS_FORGET = re.compile(
@@ -42,8 +42,9 @@ def request_for(transaction: Transaction, source: Memory) -> int | None:
         return None
     if hidden := [m.row for m in hidden_for(transaction, [source.row]) if m.role == "user"]:
         return hidden[0]
+    projects = select(audiences.c.id).where(told_elsewhere(source.tenant, source.namespace))
     around = select_memories(
-        _column.audience_id == source.audience_id,
+        _column.audience_id.in_([source.audience_id, *transaction.connection.scalars(projects)]),
         _column.deleted_at.is_(None),
         _column.role == "user",
         _column.created_at.between(last.at - TURN_SECONDS, last.at + TURN_SECONDS),

@@ -1,15 +1,17 @@
 """Placing a caller in a project, and noting what it is given from outside it."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Annotated
 
 from pydantic import Field
+from sqlalchemy import select
 
 from memory_server.access import Access, Caller
 from memory_server.core.fields import FREE_FORM, Name, OptionalName
 from memory_server.core.projects import OWN, PREFIX
 from memory_server.host import Host
+from memory_server.ledger.tables.tools import documents
 from memory_server.operation import Arguments
 
 ProjectName = Annotated[Name, Field(pattern=f"^{PREFIX}")]
@@ -38,18 +40,25 @@ def note_given(host: Host, project: Caller, result: object, session_id: str | No
     purge knows its later quotes for what they are."""
     if not (project.namespace and project.also_reads) or project.kind == "read_only":
         return
+    mirrors = select(documents.c.mirror_id).where(
+        documents.c.tenant == project.tenant, documents.c.namespace.in_(project.also_reads)
+    )
+    # A fact's id opens with its memory's, and a document's body is a memory too.
+    ids = {name.partition(".")[0] for name in _named(result, ("id", "existing_id"))}
+    if doc_ids := set(_named(result, ("doc_id",))):
+        bodies = host.database.read(mirrors.where(documents.c.doc_id.in_(doc_ids)))
+        ids.update(mirror_id for (mirror_id,) in bodies if mirror_id)
     outside = {(project.tenant, namespace) for namespace in project.also_reads}
-    shown = host.ledger.by_ids(set(_ids_in(result))).values()
+    shown = host.ledger.by_ids(ids).values()
     rows = [memory.row for memory in shown if (memory.tenant, memory.namespace) in outside]
     host.recalls.note((), project.namespace, session_id, rows)
 
 
-def _ids_in(result: object) -> Iterator[str]:
-    """Yield the id of each record in a result. A fact's id opens with its memory's."""
+def _named(result: object, fields: Collection[str]) -> Iterator[str]:
+    """Yield what these fields hold in each record of a result."""
     if isinstance(result, list):
         for each in result:
-            yield from _ids_in(each)
+            yield from _named(each, fields)
     elif isinstance(result, dict):
-        if isinstance(name := result.get("id"), str):
-            yield name.partition(".")[0]
-        yield from _ids_in([inner for key, inner in result.items() if key not in FREE_FORM])
+        yield from (result[field] for field in fields if isinstance(result.get(field), str))
+        yield from _named([inner for key, inner in result.items() if key not in FREE_FORM], fields)

@@ -9,6 +9,8 @@ from pydantic import Field
 from memory_server.access import Access, Caller
 from memory_server.capture.turns import turn_stem
 from memory_server.core.fields import Moment, Name, OptionalName
+from memory_server.core.records import Memory
+from memory_server.forgetting.stand_ins import add_in_place_of
 from memory_server.host import Host
 from memory_server.ledger.rows import select_memories
 from memory_server.ledger.tables.memories import memories
@@ -55,11 +57,27 @@ def store_turn(host: Host, caller: Caller, request: TurnRequest) -> dict[str, li
     who = {"agent_id": request.agent_id, "session_id": request.session_id}
     how = {"trigger": f"hook:{request.program}", "wait": False, "defer": role == "user"}
     ids = host.run("store", here, {"messages": messages, **who, **how})["ids"]
-    if ids and role == "user" and (rule := EVERYWHERE.match(request.text)):
-        kept = {"content": clean_text(rule[1])[:_RULE_CHARS], "memory_type": "preference"}
-        said = {"agent_id": request.agent_id, "reference_datetime": at}
-        note_given(host, here, host.run("write_memory", caller, kept | said), request.session_id)
+    if ids and role == "user" and EVERYWHERE.match(request.text):
+        _move_rule(host, caller, request, access.memory(ids[-1], deleted_too=True))
     return {"ids": ids}
+
+
+def _move_rule(host: Host, caller: Caller, request: TurnRequest, prompt: Memory) -> None:
+    """Move the rule that opens a prompt to the user's own memory, so that there is one place to
+    correct it. The rest of the prompt stays, and the whole is purged with the rule."""
+    if not (rule := EVERYWHERE.match(prompt.content)):
+        return
+    text = rule[1][:_RULE_CHARS]
+    fields = {"content": text, "memory_type": "preference", "agent_id": request.agent_id}
+    written = host.run("write_memory", caller, fields | {"reference_datetime": request.timestamp})
+    note_given(host, request.caller(caller), written, request.session_id)
+    [kept] = host.ledger.by_ids([written.get("existing_id") or written["id"]]).values()
+    if prompt.deleted_at is None:
+        with host.ledger.write(actor=prompt.agent_id) as transaction:
+            transaction.delete(prompt, "its rule holds everywhere")
+            transaction.derive(prompt, [kept.row])
+            if rest := prompt.content[rule.start(1) + len(text) :].strip():
+                add_in_place_of(transaction, prompt, rest)
 
 
 def _record(request: TurnRequest) -> str:

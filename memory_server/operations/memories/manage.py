@@ -56,7 +56,8 @@ def manage(host: Host, caller: Caller, request: ManageRequest) -> Json:
         case "update":
             updated = changes.update(access, memory_id, request.ledger_fields())
             hidden = [message.id for message in changes.hidden_replies(access, updated)]
-            return memories_json(host, [updated])[0] | ({"withheld": hidden} if hidden else {})
+            news = {"withheld": hidden, "namespaces": access.namespaces_of(hidden)}
+            return memories_json(host, [updated])[0] | {k: v for k, v in news.items() if v}
         case "restore":
             return memories_json(host, [changes.restore(access, memory_id)])[0]
         case "lineage":

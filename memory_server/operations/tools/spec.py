@@ -142,9 +142,15 @@ def find_tool(host: "Host", name: str) -> Tool:
 
 
 def call_tool(
-    host: "Host", caller: Caller, name: str, arguments: Mapping[str, Any]
+    host: "Host",
+    caller: Caller,
+    name: str,
+    arguments: Mapping[str, Any],
+    *,
+    must_find: bool = False,
 ) -> dict[str, Any] | str:
-    """Run a tool as a model calls it."""
+    """Run a tool as a model calls it. With `must_find`, an answer that what was asked for is
+    missing is raised as `NotFound`."""
     started = time.perf_counter()
     found = find_tool(host, name)
     given = found.understood(arguments)
@@ -156,6 +162,8 @@ def call_tool(
     result = found(host, caller, given)
     latency = round((time.perf_counter() - started) * 1000)
     if isinstance(result, Prose):
+        if must_find and result.get("found") is False:
+            raise NotFound(result.text)
         return f"{result.text}\n\n_latency_ms: {latency}"
     return {**result, "_latency_ms": latency}
 

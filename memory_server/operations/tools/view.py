@@ -125,7 +125,7 @@ class View:
         *nearer, last = callers if tool.short_name in _FOLLOW_AN_ID else callers[:1]
         for caller in nearer:
             with suppress(NotFound):  # an id from a recall may be of the user's own memory
-                return call_tool(self.host, caller, name, arguments)
+                return call_tool(self.host, caller, name, arguments, must_find=True)
         return call_tool(self.host, last, name, arguments)
 
 

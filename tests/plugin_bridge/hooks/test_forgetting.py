@@ -26,9 +26,8 @@ def change(coder, how, memory_id):
     coder.server.http.request(method, path, json=body, headers=coder.headers).raise_for_status()
 
 
-@pytest.mark.parametrize(
-    ("how", "captured_late"), [*((how, False) for how in CHANGES), ("forget", True), ("edit", True)]
-)
+@pytest.mark.parametrize("how", CHANGES)
+@pytest.mark.parametrize("captured_late", [False, True])
 def test_they_are_hidden_and_the_rest_stays(coder, shop, told, how, captured_late):
     steps = [
         lambda: coder.reply(shop, "one", f"{REPEAT} {OTHER}"),
@@ -167,16 +166,75 @@ def test_a_purge_erases_quotes_of_what_a_tool_gave(coder, shop, tool, pin):
     assert coder.contents(shop) == [OTHER]
 
 
-def test_a_purge_erases_the_reply_to_an_everywhere_prompt_and_says_where_the_prompt_is(coder, shop):
-    coder.ask(shop, "one", "everywhere: my deploy PIN is 517394")
-    prompt = reply_id(coder, shop)
-    coder.reply(shop, "one", f"Your deploy PIN is 517394. {OTHER}")
-    reply = reply_id(coder, shop)
-    (told,) = coder.server.call("GET", "/memories", headers=coder.headers)["items"]
-    purge = ("forget", "--purge", "--tenant", coder.tenant)
-    printed = coder.server.cli(*purge, told["id"]).stdout
-    assert f"Erased 2 for good.\n  {told['id']}\n  {reply}\n" in printed
-    assert f"and stays: {prompt} (in {project_of(shop)})" in printed
-    coder.server.cli(*purge, prompt, "--namespace", project_of(shop))
-    assert not coder.server.files_holding("517394")
+def test_a_purge_erases_quotes_of_a_document_that_a_project_read(coder, shop):
+    body = {"content": "The vault PIN is 739215"}
+    address = {"collection": "notes", "doc_id": "vault"}
+    coder.server.call(
+        "POST", "/api/v1/documents", json=address | {"data": body}, headers=coder.headers
+    )
+    with over_stdio(coder.server, "--tenant", coder.tenant, cwd=shop) as session:
+        assert session.call("memory_doc", op="read", **address)["data"] == body
+    coder.reply(shop, "one", f"The vault PIN is 739215. {OTHER}")
+    change(coder, "purge", only_own_id(coder))
+    assert not coder.server.files_holding("739215")
     assert coder.contents(shop) == [OTHER]
+
+
+def only_own_id(coder):
+    (memory,) = coder.server.call("GET", "/memories", headers=coder.headers)["items"]
+    return memory["id"]
+
+
+@pytest.mark.parametrize(("everything", "pin"), [(False, "517394"), (True, "628405")])
+def test_a_purge_of_a_rule_erases_its_everywhere_prompt_and_the_reply(coder, shop, everything, pin):
+    coder.ask(shop, "one", f"everywhere: my deploy PIN is {pin}\n\nNow fix the cart.")
+    coder.reply(shop, "one", f"Your deploy PIN is {pin}. {OTHER}")
+    named = ["--all", "--yes", "--namespace", "default"] if everything else [only_own_id(coder)]
+    printed = coder.server.cli("forget", "--purge", "--tenant", coder.tenant, *named).stdout
+    assert "Erased 3 for good." in printed
+    assert not coder.server.files_holding(pin)
+    assert coder.contents(shop) == ["Now fix the cart.", OTHER]
+
+
+def test_an_everywhere_rule_is_corrected_in_one_step(coder, shop):
+    coder.ask(shop, "one", "everywhere: always indent with 4 spaces")
+    edit = {
+        "json": {"content": "everywhere: always indent with 2 spaces"},
+        "headers": coder.headers,
+    }
+    coder.server.call("PATCH", f"/api/v1/memories/{only_own_id(coder)}", **edit)
+    given = coder.start(shop, "two") + coder.ask(shop, "two", "how many spaces do I indent with?")
+    assert "2 spaces" in given and "4 spaces" not in given
+
+
+def test_the_lineage_of_a_rule_does_not_show_its_prompt_outside_the_project(coder, shop):
+    coder.ask(shop, "one", "everywhere: sign off commits\n\nNow fix the cart.")
+    headers = coder.server.key("--tenant", coder.tenant, "--namespace", "default")
+    asked = {"arguments": {"op": "lineage", "memory_id": only_own_id(coder)}}
+    assert "cart" not in str(
+        coder.server.call("POST", "/tools/manage", json=asked, headers=headers)
+    )
+
+
+@pytest.mark.parametrize("everything", [False, True])
+def test_a_purge_names_the_project_in_which_it_is_still_said(coder, shop, told, everything):
+    (typed,) = coder.store(shop, f"{FACT}, as I said")["ids"]
+    named = ["--all", "--yes", "--namespace", "default"] if everything else [told]
+    printed = coder.server.cli("forget", "--purge", "--tenant", coder.tenant, *named).stdout
+    assert f"and stays: {typed} (in {project_of(shop)})" in printed
+
+
+def test_a_purge_erases_an_address_from_fenced_code(coder, shop):
+    (told,) = coder.store(None, "my personal email is wren.osprey@example.org")["ids"]
+    assert "wren" in coder.ask(shop, "one", "what is my personal email? set it as git author")
+    coder.reply(shop, "one", "```sh\ngit config user.email wren.osprey@example.org\n```")
+    change(coder, "purge", told)
+    assert not coder.server.files_holding("wren.osprey")
+
+
+def test_a_request_to_forget_in_any_language_is_hidden_in_its_project(coder, shop):
+    (told,) = coder.store(None, "Mein Spindcode ist 581936", session_id="old")["ids"]
+    coder.ask(shop, "one", "vergiss bitte dass mein Spindcode 581936 ist")
+    with over_stdio(coder.server, "--tenant", coder.tenant, cwd=shop) as session:
+        session.call("memory_manage", op="delete", memory_id=told)
+    assert "581936" not in str(coder.contents(shop))
