@@ -12,7 +12,7 @@ from memory_server.core.query import Query, Ranking
 from memory_server.core.records import Audience, Memory
 from memory_server.embedding import Embedder
 from memory_server.recall.facts import load_facts
-from memory_server.recall.filters import Filters, outdated_copies
+from memory_server.recall.filters import NO_FILTERS, Filters, outdated_copies
 from memory_server.recall.found import Found, Recalled, quote
 from memory_server.recall.selection import in_order, search_results, share_of_room
 from memory_server.stores.contract import IndexStore, hits_of
@@ -25,14 +25,13 @@ HOST_INDEX = "host_index"
 WHOLE_FACT = 90  # characters up to which a fact comes with the rest of its message
 _RANKINGS = 3
 _REMAINS = 2  # messages given in place of a hit that also stands on an outdated one
-_NO_FILTERS = Filters()
 
 
 def recall(
     stores: Stores,
     audiences: Sequence[Audience],
     query: Query,
-    filters: Filters = _NO_FILTERS,
+    filters: Filters = NO_FILTERS,
     *,
     store: str | None = None,
     fallback: bool = True,
@@ -66,9 +65,8 @@ def recall(
 
     if fallback and (refused := feed.set_aside_rows(audiences)):
         plain = replace(query, facts=False)
-        rankings += [
-            _from_index(stores, stores.index.search, audiences, plain, filters, refused).items
-        ]
+        set_aside = _from_index(stores, stores.index.search, audiences, plain, filters, refused)
+        rankings.append(set_aside.items)
     items = _by_rank(rankings)[: query.top_k]
     return Recalled(items, running.label, timings_ms=timings)
 
@@ -110,7 +108,7 @@ def _from_one_model(
     audiences: Sequence[Audience],
     query: Query,
     filters: Filters,
-    only_rows: Collection[int] | None = None,
+    only_rows: Collection[int] | None,
 ) -> Recalled:
     """Filter the best matches. The ranker drops copies, so one that is refused may have stood for
     a memory that passes: rank again without it, and at last among the rows that pass."""
@@ -162,7 +160,7 @@ def _from_store(
 ) -> list[Found]:
     hits = feed.ask(audience, lambda store: hits_of(store, query), timeout)[: query.top_k]
     cited = {source for hit in hits for source in hit.source_ids}
-    passing = {m.id: m for m in _NO_FILTERS.load(stores.ledger, [audience.id], "id", cited)}
+    passing = {m.id: m for m in NO_FILTERS.load(stores.ledger, [audience.id], "id", cited)}
     items: dict[tuple[str, ...], Found] = {}
     remains: list[Memory] = []
     openings = feed.setup.openings

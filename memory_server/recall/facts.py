@@ -8,7 +8,7 @@ from memory_server.core.records import Memory
 from memory_server.knowledge.marks import Mark, load_marks, locate, marked_spans, overlap
 from memory_server.ledger import Ledger
 from memory_server.recall.filters import Filters
-from memory_server.recall.found import Found, quote
+from memory_server.recall.found import Found, in_force, quote
 
 
 def load_facts(
@@ -45,21 +45,17 @@ def load_facts(
         if placed and (mark := placed.get(match.span) or next(over, None)):
             newer = _successor(match, memory, mark, passing.get(mark.successor_row or 0))
             successor = newer and load(newer)
-            found.later = _standing([successor]) if successor else ()
+            found.later = in_force([successor]) if successor else ()
             found.mark, found.left_out = mark, mark.state == "dropped" or bool(found.later)
         return found
 
     facts = []
     for match in matches:
-        later = _standing([each for each in map(load, match.later) if each])
+        later = in_force(filter(None, map(load, match.later)))
         if found := load(match):
             found.later = [*found.later, *later]
         facts += [found] if found else later
     return facts
-
-
-def _standing(facts: Sequence[Found]) -> list[Found]:
-    return [each for fact in facts for each in (fact.later if fact.left_out else [fact])]
 
 
 def _successor(old: FactMatch, said: Memory, mark: Mark, newer: Memory | None) -> FactMatch | None:

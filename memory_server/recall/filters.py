@@ -10,7 +10,7 @@ from memory_server.core.records import Memory
 from memory_server.knowledge.conflicts.pairs import OPEN_CONFLICTS
 from memory_server.ledger import Ledger
 from memory_server.ledger.prepared import Prepared
-from memory_server.ledger.rows import LIVE, chunks, select_memories
+from memory_server.ledger.rows import LIVE, chunks, select_memories, unindexed
 from memory_server.ledger.tables.knowledge import pairs
 from memory_server.ledger.tables.memories import memories
 
@@ -43,7 +43,7 @@ class Filters:
     status: str | None = None
 
     def __bool__(self) -> bool:
-        return self != _NONE
+        return self != NO_FILTERS
 
     def load(
         self, ledger: Ledger, audience_ids: Collection[int], key: str, keys: Collection[object]
@@ -85,7 +85,7 @@ class Filters:
         return conditions
 
 
-_NONE = Filters()
+NO_FILTERS = Filters()
 
 
 def outdated_copies(ledger: Ledger, rows: Collection[int]) -> list[int]:
@@ -94,7 +94,7 @@ def outdated_copies(ledger: Ledger, rows: Collection[int]) -> list[int]:
     copies = (
         select(_column.row)
         .join(given, given.c.content_hash == _column.content_hash)
-        .where(given.c.row.in_(rows), given.c.audience_id + 0 == _column.audience_id + 0)
-        .where(_column.status == "outdated")
+        .where(given.c.row.in_(rows), _column.status == "outdated")
+        .where(unindexed(given.c.audience_id) == unindexed(_column.audience_id))
     )
     return [row for (row,) in ledger.database.read(copies)]

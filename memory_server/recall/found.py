@@ -35,6 +35,10 @@ class Found:
     def is_instruction(self) -> bool:
         return bool(self.fact and self.fact.instruction)
 
+    @property
+    def announces_change(self) -> bool:
+        return bool(self.fact and self.fact.announces_change)
+
     def said_at(self) -> tuple[float, int]:
         return self.sources[0].occurred_at, self.sources[0].row
 
@@ -51,6 +55,11 @@ class Found:
         """Only where it stands on one speaker's words."""
         authors = {source.author for source in self.sources}
         return authors.pop() if len(authors) == 1 else None
+
+
+def in_force(items: Iterable[Found]) -> list[Found]:
+    """Put in place of each dropped or replaced fact the later ones that it has."""
+    return [each for item in items for each in (item.later if item.left_out else [item])]
 
 
 def quote(memory: Memory, spans: Iterable[Span], score: float) -> Found:

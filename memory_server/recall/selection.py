@@ -9,7 +9,7 @@ from memory_server.core.query import Ranking
 from memory_server.core.records import Memory
 from memory_server.forgetting.words import Wording
 from memory_server.recall.context import line_size
-from memory_server.recall.found import Found, quote
+from memory_server.recall.found import Found, in_force, quote
 from memory_server.search.entries import wording
 from memory_server.text.terms import text_terms
 
@@ -113,10 +113,9 @@ def best_of(ordered: Iterable[Found], most: int, prompt: str) -> tuple[list[Foun
     """Return the best `most` items, and the same with the later facts that may have changed them.
 
     Those are guesses, so they take no match's place."""
-    standing = [each for item in ordered for each in (item.later if item.left_out else [item])]
-    standing = _change_first(standing, prompt)
-    items = fill((replace(each, later=()) for each in standing), math.inf, most, ())
-    changed = [each for each in standing if each.later and each.is_within(items)]
+    current = _change_first(in_force(ordered), prompt)
+    items = fill((replace(each, later=()) for each in current), math.inf, most, ())
+    changed = [each for each in current if each.later and each.is_within(items)]
     lines = [line for item in items for line in (item, *_later_of(item, changed))]
     return items, fill(lines, math.inf, len(lines), ())
 
@@ -128,12 +127,9 @@ def _change_first(ordered: list[Found], prompt: str) -> list[Found]:
         return ordered
     old, new, *rest = ordered
     change = old.later[0]
-    announces = change.fact and change.fact.announces_change
-    leads = new.id == change.id and (announces or new.score >= NEARLY * old.score)
-    if (
-        not leads
-        or (Wording(prompt).values - Wording(new.content).said) & Wording(old.content).said
-    ):
+    if new.id != change.id or not (change.announces_change or new.score >= NEARLY * old.score):
+        return ordered
+    if (Wording(prompt).values - Wording(new.content).said) & Wording(old.content).said:
         return ordered
     return [replace(new, score=old.score), old, *rest]
 
@@ -195,10 +191,10 @@ def _with_later(item: Found, following: Found | None, places: int) -> list[Found
     """Order a fact and its later ones. The likeliest of them leads only if it announces a change,
     and is also the next best match or there is no place for both."""
     if item.left_out or not item.later:
-        return list(item.later if item.left_out else [item])
+        return in_force([item])
     likeliest, *others = item.later
-    announces = likeliest.fact and likeliest.fact.announces_change
-    leads = announces and (places < 2 or (following and following.id == likeliest.id))
+    is_next = following and following.id == likeliest.id
+    leads = likeliest.announces_change and (is_next or places < 2)
     return [likeliest, item, *others] if leads else [item, likeliest, *others]
 
 
@@ -235,7 +231,7 @@ def search_results(
     unless it announces a change. A place that no such pair fits goes to a match alone."""
 
     def moves(new: Found) -> bool:
-        return bool(new.fact and new.fact.announces_change) or not new.is_within(messages)
+        return new.announces_change or not new.is_within(messages)
 
     changed = _change_first(with_changes(messages, facts), prompt)
     ordered = (replace(each, later=[*filter(moves, each.later)]) for each in changed)
