@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy import ColumnElement
 
-from memory_server.core.records import DAY, Audience, Memory
+from memory_server.core.records import DAY, Memory
 from memory_server.knowledge.enrichment import shortened
 from memory_server.knowledge.graph.extraction import extract
 from memory_server.knowledge.graph.names import hashed_id, is_name, name_key
@@ -147,12 +147,3 @@ def recurring(batch: Sequence[Memory]) -> list[Finding]:
                 )
             )
     return found
-
-
-def patterns(ledger: Ledger, index: SearchIndex, audiences: Sequence[Audience]) -> list[Finding]:
-    """The recurring topics of the last 30 days, by rules, each within one audience."""
-    return [
-        found
-        for each in audiences
-        for found in recurring(Selection(ledger, index, [each.id]).recent())
-    ]

@@ -91,7 +91,7 @@ class Transaction:
         self.connection = connection
         self.now = time.time()
         self.seq = 0  # of its last change, once published
-        self._actor, self._run_id, self._options = actor, run_id, redact_json(options)
+        self._actor, self.run_id, self._options = actor, run_id, redact_json(options)
         self._feed: list[tuple[str, Memory]] = []
         self._revised: set[int] = set()
         self._audiences: dict[tuple[str, ...], int] = {}
@@ -169,7 +169,7 @@ class Transaction:
                 self._feed.append(("store", new))
         values = {name: getattr(new, name) for name in _WRITTEN}
         self.connection.execute(_UPDATE, {**values, "target": old.row})
-        entry = {"at": self.now, "actor": self._actor, "reason": reason, "run_id": self._run_id}
+        entry = {"at": self.now, "actor": self._actor, "reason": reason, "run_id": self.run_id}
         self.connection.execute(
             insert(revisions), {**entry, "memory_row": old.row, "before": before}
         )

@@ -41,11 +41,11 @@ class Change:
     score: Score | None = None
     text: str | None = None  # what it would write, for a dry run
 
-    def apply(self, transaction: Transaction, run_id: str) -> bool:
+    def apply(self, transaction: Transaction) -> bool:
         return True
 
     @staticmethod
-    def undo(transaction: Transaction, memory: Memory, detail: Detail, run_id: str) -> bool:
+    def undo(transaction: Transaction, memory: Memory, detail: Detail) -> bool:
         """Take the change back. False where someone has since changed what it changed."""
         return True
 
@@ -55,13 +55,19 @@ class FirstScore(Change):
     per_transaction = 500
 
 
-def rescore(kind: str, memory: Memory, old: Score, **fields: Any) -> Change:
+def rescored(old: Score, **fields: Any) -> tuple[Score, Detail]:
+    """Return the score with these fields changed, and what the journal needs to undo that."""
     undoable = [name for name in fields if not name.endswith("_seen")]
     detail = {
         "before": {name: getattr(old, name) for name in undoable},
         "after": {name: fields[name] for name in undoable},
     }
-    return Change(kind, memory, detail=detail, score=old._replace(**fields))
+    return old._replace(**fields), detail
+
+
+def rescore(kind: str, memory: Memory, old: Score, **fields: Any) -> Change:
+    score, detail = rescored(old, **fields)
+    return Change(kind, memory, detail=detail, score=score)
 
 
 class Collapse(Change):
@@ -69,14 +75,14 @@ class Collapse(Change):
 
     kinds = ("duplicate",)
 
-    def apply(self, transaction: Transaction, run_id: str) -> bool:
+    def apply(self, transaction: Transaction) -> bool:
         self.detail |= {"status": self.memory.status, "valid_until": self.memory.valid_until}
         self.detail["kept"] = self.others[0].id
         supersede(transaction, self.memory, self.others[0], "duplicate")
         return True
 
     @staticmethod
-    def undo(transaction: Transaction, memory: Memory, detail: Detail, run_id: str) -> bool:
+    def undo(transaction: Transaction, memory: Memory, detail: Detail) -> bool:
         if memory.replaced_by != detail["kept"]:
             return False
         before = {name: detail[name] for name in ("status", "valid_until")}
@@ -87,13 +93,13 @@ class Collapse(Change):
 class SetStatus(Change):
     kinds = ("expiry", "archival", "revival")
 
-    def apply(self, transaction: Transaction, run_id: str) -> bool:
+    def apply(self, transaction: Transaction) -> bool:
         self.detail["was"] = self.memory.status
         transaction.update(self.memory, self.kind, status=self.detail["status"])
         return True
 
     @staticmethod
-    def undo(transaction: Transaction, memory: Memory, detail: Detail, run_id: str) -> bool:
+    def undo(transaction: Transaction, memory: Memory, detail: Detail) -> bool:
         if memory.status != detail["status"] or (
             memory.replaced_by and memory.status == "outdated"
         ):
@@ -109,14 +115,13 @@ class FlagConflict(Change):
     kinds = ("contradiction",)
     verdict: Verdict
 
-    def apply(self, transaction: Transaction, run_id: str) -> bool:
-        self.detail["opened"] = opened = flag(
-            transaction, self.memory, self.others[0], self.verdict
-        )
+    def apply(self, transaction: Transaction) -> bool:
+        opened = flag(transaction, self.memory, self.others[0], self.verdict)
+        self.detail["opened"] = opened
         return opened
 
     @staticmethod
-    def undo(transaction: Transaction, memory: Memory, detail: Detail, run_id: str) -> bool:
+    def undo(transaction: Transaction, memory: Memory, detail: Detail) -> bool:
         if detail["opened"]:
             still_open = update(pairs).where(pairs.c.id == detail["pair"], pairs.c.state == "open")
             transaction.connection.execute(still_open, {"state": "judged"})
@@ -130,16 +135,16 @@ class Derive(Change):
     kinds = ("summary", "fact", "insight")
     new: Memory
 
-    def apply(self, transaction: Transaction, run_id: str) -> bool:
+    def apply(self, transaction: Transaction) -> bool:
         sources = [self.memory, *self.others]
-        self.new.run_id = run_id
+        self.new.run_id = transaction.run_id
         self.new.metadata["source_ids"] = [source.id for source in sources]
         write_memories(transaction, [self.new], source_rows=[source.row for source in sources])
         self.detail["made"] = self.new.id
         return True
 
     @staticmethod
-    def undo(transaction: Transaction, memory: Memory, detail: Detail, run_id: str) -> bool:
+    def undo(transaction: Transaction, memory: Memory, detail: Detail) -> bool:
         for made in transaction.find(select_memories(memories.c.id == detail["made"], LIVE)):
             transaction.delete(made, "undo")
         return True
@@ -152,7 +157,7 @@ class Settle(Change):
     kinds = ("settled",)
     mark: Mark
 
-    def apply(self, transaction: Transaction, run_id: str) -> bool:
+    def apply(self, transaction: Transaction) -> bool:
         own = select(fact_marks.c.state).filter_by(memory_row=self.memory.row, key=self.mark.key)
         if transaction.connection.scalar(own) in ("pinned", "dropped"):
             return False
@@ -166,7 +171,7 @@ class Settle(Change):
         return True
 
     @staticmethod
-    def undo(transaction: Transaction, memory: Memory, detail: Detail, run_id: str) -> bool:
+    def undo(transaction: Transaction, memory: Memory, detail: Detail) -> bool:
         keys = tuple_(fact_marks.c.memory_row, fact_marks.c.key).in_(
             list(map(tuple, detail["marks"]))
         )
@@ -181,14 +186,14 @@ class Propose(Change):
     kinds = ("proposal",)
     proposal: Proposal
 
-    def apply(self, transaction: Transaction, run_id: str) -> bool:
-        self.proposal.run_id = run_id
+    def apply(self, transaction: Transaction) -> bool:
+        self.proposal.run_id = transaction.run_id
         filed = file_proposal(transaction, self.proposal)
         self.detail |= {"proposal": self.proposal.id, "source": self.proposal.source}
         return filed
 
     @staticmethod
-    def undo(transaction: Transaction, memory: Memory, detail: Detail, run_id: str) -> bool:
+    def undo(transaction: Transaction, memory: Memory, detail: Detail) -> bool:
         waiting = (proposals.c.id == detail["proposal"], proposals.c.status == "pending")
         return bool(transaction.connection.execute(delete(proposals).where(*waiting)).rowcount)
 
@@ -201,7 +206,7 @@ class Link(Change):
     per_transaction = 1
     links: Links
 
-    def apply(self, transaction: Transaction, run_id: str) -> bool:
+    def apply(self, transaction: Transaction) -> bool:
         return bool(self.links.save(transaction.connection))
 
 
@@ -210,7 +215,7 @@ class Purge(Change):
 
     kinds = ("purge",)
 
-    def apply(self, transaction: Transaction, run_id: str) -> bool:
+    def apply(self, transaction: Transaction) -> bool:
         transaction.purge([self.memory.row])
         return True
 

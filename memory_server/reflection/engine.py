@@ -135,10 +135,11 @@ class Reflection:
                     connection.execute(insert(cursors), moved)
 
     def _lacks_facts(self, stage: Stage) -> bool:
-        if stage.reads_facts:
-            self.resources.embedder.wait_for_first_try(MODEL_SECONDS)
-        ready = self.resources.embedder.wait(0) and not self.resources.embedder.problem
-        return stage.reads_facts and not ready
+        if not stage.reads_facts:
+            return False
+        embedder = self.resources.embedder
+        embedder.wait_for_first_try(MODEL_SECONDS)
+        return not embedder.wait(0) or bool(embedder.problem)
 
     def _out_of_calls(self) -> bool:
         return self._calls() - self._calls_before >= self._settings.llm_calls_per_run

@@ -24,7 +24,7 @@ def apply(ledger: Ledger, job_id: str, planned: Sequence[Change]) -> list[Change
     applied = []
     for part in chunks(planned, min((c.per_transaction for c in planned), default=1)):
         with ledger.write(actor=ACTOR, run_id=job_id) as transaction:
-            done = [c for c in _still_valid(transaction, part) if c.apply(transaction, job_id)]
+            done = [c for c in _still_valid(transaction, part) if c.apply(transaction)]
             save_scores(transaction.connection, [change.score for change in done if change.score])
             entries = [_entry(job_id, c) for c in done if c.kind not in UNJOURNALLED]
             if entries:
@@ -79,7 +79,7 @@ def undo(ledger: Ledger, job_id: str) -> tuple[int, int]:
 def _undo(transaction: Transaction, entry: Row[*tuple[Any, ...]]) -> bool:
     found: list[Memory] = transaction.find(select_memories(memories.c.row == entry.memory_row))
     detail = entry.detail
-    if not found or not CHANGES[entry.kind].undo(transaction, found[0], detail, entry.job_id):
+    if not found or not CHANGES[entry.kind].undo(transaction, found[0], detail):
         return False
     if detail.get("before"):
         unchanged = [scores.c[name] == value for name, value in detail["after"].items()]

@@ -93,9 +93,13 @@ def llm_verdicts(
     }
 
 
-def resolved_ids(ledger: Ledger, ids: Collection[str]) -> set[str]:
+def pair_states(ledger: Ledger, ids: Collection[str]) -> dict[str, State]:
     known = ledger.database.read(select(pairs.c.id, pairs.c.state).where(pairs.c.id.in_(ids)))
-    return {id for id, state in known if state == "resolved"}
+    return {pair.id: pair.state for pair in known}
+
+
+def resolved_ids(ledger: Ledger, ids: Collection[str]) -> set[str]:
+    return {id for id, state in pair_states(ledger, ids).items() if state == "resolved"}
 
 
 def flagged(

@@ -9,8 +9,7 @@ from pydantic import BaseModel, Field
 
 from memory_server.core.records import REFLECTION, Memory
 from memory_server.knowledge.marks import LONGEST_LINE, overlap, rewordings
-from memory_server.ledger.rows import LIVE, chunks, select_memories
-from memory_server.ledger.tables.memories import memories
+from memory_server.ledger.rows import chunks
 from memory_server.recall.facts import load_facts
 from memory_server.recall.filters import Filters
 from memory_server.recall.found import Found
@@ -100,14 +99,9 @@ def _may_end(old: Found) -> bool:
 def _turns_before(run: Run, memory: Memory) -> list[Memory]:
     if not (memory.role and memory.session_id):
         return []
-    before = select_memories(
-        memories.c.audience_id == memory.audience_id,
-        memories.c.session_id == memory.session_id,
-        memories.c.position.between(memory.position - TURNS_BEFORE, memory.position - 1),
-        memories.c.role != "tool",
-        LIVE,
-    )
-    return run.ledger.find(before.order_by(memories.c.position))
+    near = run.ledger.around(memory, before=TURNS_BEFORE, after=0)
+    spoken = (turn for turn in near if turn.role not in (None, "tool") and turn.deleted_at is None)
+    return [turn for turn in spoken if turn.position < memory.position]
 
 
 def _said(line: Found) -> dict[str, Any]:

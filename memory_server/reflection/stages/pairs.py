@@ -6,18 +6,18 @@ from sqlalchemy import select
 
 from memory_server.core.records import Memory
 from memory_server.knowledge.conflicts.judging import judge_batch
-from memory_server.knowledge.conflicts.pairs import CONFLICTS, pair_id
+from memory_server.knowledge.conflicts.pairs import CONFLICTS, pair_id, pair_states
 from memory_server.knowledge.conflicts.verdicts import Verdict
-from memory_server.ledger.tables.knowledge import pairs
 from memory_server.ledger.tables.proposals import proposals
 from memory_server.ledger.transaction import content_hash
 from memory_server.proposals import Proposal
-from memory_server.reflection.changes import Change, Collapse, FlagConflict, Propose
+from memory_server.reflection.changes import Change, Collapse, FlagConflict, Propose, rescored
 from memory_server.reflection.run import Run, is_original
 
 WORTH_FLAGGING, SURELY_CHANGED = 0.6, 0.8
 CONFLICT_CHOICES = ("keep_newer", "keep_older", "keep_both", "merge", "discard_both")
 DUPLICATE_CHOICES = ("keep_newer", "keep_older", "merge")
+_INCIDENTAL = ("session_id", "tags", "batch_id")  # metadata in which duplicates may differ
 
 
 def compare(run: Run, batch: Sequence[Memory]) -> Iterator[Change]:
@@ -29,9 +29,7 @@ def compare(run: Run, batch: Sequence[Memory]) -> Iterator[Change]:
         for older, newer, verdict in judged
         if verdict.kind != "distinct" and (older.row, newer.row) not in run.judged
     ]
-    ids = [pair_id(older, newer) for older, newer, _ in related]
-    known = select(pairs.c.id, pairs.c.state).where(pairs.c.id.in_(ids))
-    states = {row.id: row.state for row in run.ledger.database.read(known)}
+    states = pair_states(run.ledger, [pair_id(older, newer) for older, newer, _ in related])
     # Duplicates first and oldest first, so that a chain of repeats ends in its newest.
     related.sort(key=lambda each: (each[2].kind != "duplicate", each[0].occurred_at, each[0].row))
     for older, newer, verdict in related:
@@ -56,13 +54,9 @@ def _duplicate(run: Run, older: Memory, newer: Memory, verdict: Verdict) -> Iter
         return
     run.retired.add(older.row)
     old = run.scores([older, newer])
-    kept = old[newer.row]
-    confirmations = kept.confirmations + old[older.row].confirmations + 1
-    score = run.planned_scores[newer.row] = kept._replace(confirmations=confirmations)
-    detail = {
-        "before": {"confirmations": kept.confirmations},
-        "after": {"confirmations": confirmations},
-    }
+    confirmations = old[newer.row].confirmations + old[older.row].confirmations + 1
+    score, detail = rescored(old[newer.row], confirmations=confirmations)
+    run.planned_scores[newer.row] = score
     yield Collapse("duplicate", older, [newer], verdict.confidence, detail, score)
 
 
@@ -79,9 +73,6 @@ def _interchangeable(older: Memory, newer: Memory) -> bool:
 
     settled = {older.status, newer.status} <= {"active", "archived"}
     return settled and not older.pinned and is_original(newer) and marks(older) == marks(newer)
-
-
-_INCIDENTAL = ("session_id", "tags", "batch_id")
 
 
 def _conflict(

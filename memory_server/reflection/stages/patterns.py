@@ -6,7 +6,7 @@ from dataclasses import replace
 from sqlalchemy import select
 
 from memory_server.core.records import REFLECTION, Memory
-from memory_server.knowledge.findings import patterns
+from memory_server.knowledge.findings import Selection, recurring
 from memory_server.knowledge.graph.linking import Links
 from memory_server.ledger.rows import chunks
 from memory_server.ledger.tables.knowledge import knowledge_cursors
@@ -33,7 +33,7 @@ def discover(run: Run, batch: Sequence[Memory]) -> Iterator[Change]:
         memories.c.audience_id == run.audience.id, memories.c.memory_type == "insight"
     )
     known = {title for (title,) in run.ledger.database.read(insights)}
-    for finding in patterns(run.ledger, run.index, [run.audience]):
+    for finding in recurring(Selection(run.ledger, run.index, [run.audience.id]).recent()):
         sources = [memory for memory in finding.sources if is_original(memory)][:50]
         if finding.headline not in known and len(sources) >= 3:
             blank = replace(run.audience.blank_memory(), source=REFLECTION)

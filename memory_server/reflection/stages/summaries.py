@@ -75,13 +75,27 @@ def summarise(run: Run, batch: Sequence[Memory]) -> Iterator[Change]:
 
 def _summary(run: Run, part: Sequence[Memory], size: int) -> Iterator[Change]:
     reply = run.ask(_TASK, part, _Summary, chars=800)
-    session: dict[str, object] = {"session_id": part[0].session_id}
-    if reply is None or not 0 < len(reply.summary.strip()) < size:
-        if digest := _digest(part, size):
-            yield _derived(run, digest, part, DIGEST, session)
+    metadata: dict[str, object] = {"session_id": part[0].session_id}
+    if reply and 0 < len(reply.summary.strip()) < size:
+        text, source, mode = reply.summary, REFLECTION, "llm"
+        metadata["tags"] = [topic[:50] for topic in reply.topics[:5]]
+    else:
+        text, source, mode = _digest(part, size), DIGEST, "rules"
+    if not text:
         return
-    tags = [topic[:50] for topic in reply.topics[:5]]
-    yield _derived(run, reply.summary, part, REFLECTION, {**session, "tags": tags})
+    last = part[-1]
+    new = replace(
+        run.audience.blank_memory(last.agent_id),
+        content=text.strip(),
+        memory_type="summary",
+        source=source,
+        confidence=0.6,
+        occurred_at=last.occurred_at,
+        valid_from=last.occurred_at,
+        utc_offset=last.utc_offset,
+        metadata=metadata,
+    )
+    yield Derive("summary", part[0], part[1:], detail={"mode": mode}, text=new.content, new=new)
 
 
 def _digest(part: Sequence[Memory], size: int) -> str:
@@ -109,26 +123,3 @@ def _digest(part: Sequence[Memory], size: int) -> str:
             frequency[term] = 0
     lines = (said[at][:2] for at in sorted(chosen))
     return "\n".join(f"{m.author}: {text}" if m.author else text for m, text in lines)
-
-
-def _derived(
-    run: Run,
-    text: str,
-    sources: Sequence[Memory],
-    source: str,
-    metadata: dict[str, object],
-) -> Derive:
-    last = sources[-1]
-    new = replace(
-        run.audience.blank_memory(last.agent_id),
-        content=text.strip(),
-        memory_type="summary",
-        source=source,
-        confidence=0.6,
-        occurred_at=last.occurred_at,
-        valid_from=last.occurred_at,
-        utc_offset=last.utc_offset,
-        metadata=metadata,
-    )
-    detail = {"mode": "rules" if source == DIGEST else "llm"}
-    return Derive("summary", sources[0], sources[1:], detail=detail, text=new.content, new=new)
