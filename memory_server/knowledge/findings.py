@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from sqlalchemy import ColumnElement
 
 from memory_server.core.records import DAY, Memory
+from memory_server.knowledge import chunking
 from memory_server.knowledge.enrichment import shortened
 from memory_server.knowledge.graph.extraction import extract
 from memory_server.knowledge.graph.names import hashed_id, is_name, name_key
@@ -79,7 +80,7 @@ class Selection:
             LIVE,
             _column.audience_id.in_(self.audience_ids),
             _column.memory_type != "insight",
-            _column.source.is_distinct_from("auto_chunk"),
+            _column.source.is_distinct_from(chunking.SOURCE),
             _column.role.is_distinct_from("tool"),
             *self.conditions,
             *conditions,

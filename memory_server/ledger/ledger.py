@@ -18,14 +18,13 @@ from memory_server.ledger.rows import (
     to_memory,
 )
 from memory_server.ledger.tables.memories import audiences, changes, memories, revisions
-from memory_server.ledger.transaction import Transaction, Watcher
+from memory_server.ledger.transaction import FEED_HEAD, Transaction, Watcher
 
 _AUDIENCES = select(*(audiences.c[name] for name in Audience.__slots__))
 _OF_NAMESPACE = Prepared(
     _AUDIENCES.filter_by(tenant=bindparam("tenant"), namespace=bindparam("namespace"))
 )
 _BY_ROWS = Prepared(select_memories(memories.c.row.in_(bindparam("keys")), LIVE))
-_HEAD = select(func.coalesce(func.max(changes.c.seq), 0))
 _FEED_FIELDS = ("seq", "batch", "audience_id", "kind", "row", "memory_id", "options")
 _STILL_CURRENT = and_(
     changes.c.kind == "store",
@@ -145,7 +144,7 @@ class Ledger:
         return [Audience(*row) for row in self.database.read(_AUDIENCES.where(*conditions))]
 
     def head(self) -> int:
-        return int(self.database.read(_HEAD)[0][0])
+        return int(self.database.read(FEED_HEAD)[0][0])
 
     def changes(self, after: int, limit: int, audience_id: int | None = None) -> list[Change]:
         feed = _FEED_AFTER if audience_id is None else _AUDIENCE_FEED_AFTER

@@ -50,7 +50,7 @@ _DERIVED = select_memories(
         select(derivations.c.memory_row).where(derivations.c.source_row == bindparam("row"))
     )
 )
-_HEAD = select(func.coalesce(func.max(changes.c.seq), 0))
+FEED_HEAD = select(func.coalesce(func.max(changes.c.seq), 0))
 _ADVANCE = (
     update(audiences)
     .where(audiences.c.id == bindparam("audience"))
@@ -246,7 +246,7 @@ class Transaction:
             self.connection.execute(revised.values(revision=audiences.c.revision + 1))
         if not self._feed:
             return
-        head = self.connection.execute(_HEAD).scalar_one()
+        head = self.connection.execute(FEED_HEAD).scalar_one()
         entries: list[dict[str, Any]] = []
         heads: dict[int, int] = {}
         counts: Counter[int] = Counter()

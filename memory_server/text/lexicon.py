@@ -1,12 +1,12 @@
 """The word lists that the ranker was fitted with, mostly English and Chinese."""
 
 
-def _words(text: str) -> frozenset[str]:
+def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
 # They say nothing of a text's topic, and are not indexed.
-STOP_WORDS = _words("""
+STOP_WORDS = word_set("""
 a about above after again against all also am an and any are aren as at be because been before
 being below between both but by can cannot could couldn d did didn do does doesn doing don down
 during each few for from further had hadn has hasn have haven having he her here hers herself him
@@ -22,7 +22,7 @@ whose why will with would wouldn you your yours yourself yourselves
 # Forms that a stemmer does not bring together.
 BASE_FORMS = dict(
     pair.split(":")
-    for pair in _words("""
+    for pair in word_set("""
     ate:eat eaten:eat became:become began:begin begun:begin bought:buy broke:break broken:break
     brought:bring built:build came:come caught:catch chose:choose chosen:choose drank:drink
     drew:draw drawn:draw drove:drive driven:drive felt:feel flew:fly flown:fly forgot:forget
@@ -37,7 +37,7 @@ BASE_FORMS = dict(
 )
 
 # A prompt that is made only of these and of stop words is small talk.
-PLEASANTRIES = _words("""
+PLEASANTRIES = word_set("""
 hi hello hey hiya howdy yo morning afternoon evening night goodnight thanks thank thx ty cheers ok
 okay k alright yes yeah yep yup nope nah sure great good nice cool awesome amazing wonderful lovely
 perfect excellent brilliant fine wow oh ah hmm hm um huh haha hahaha lol glad sorry oops congrats
@@ -52,7 +52,7 @@ take care day today tomorrow talk let interesting fair enough true works
 """)
 
 # In a query, these speak of the conversation and not of its topic.
-FRAMING = _words("""
+FRAMING = word_set("""
 tell say mention remember recall remind summary summarize summarise overview recap conversation
 discuss talk chat please ever many much kind user give list type different various specific aspect
 detail include across throughout
@@ -73,27 +73,27 @@ CHANGES_OF_STATE = {
 # "Who am I?" has only stop words, and looks for these.
 NAME_WORDS = ("name", "叫", "名字")
 
-FIRST_PERSON = _words("i my me mine myself we our us 我 咱 я мой моя мне меня")
-SECOND_PERSON = _words("you your yours 你 您 ты вы")
-TIME_WORDS = _words("""
+FIRST_PERSON = word_set("i my me mine myself we our us 我 咱 я мой моя мне меня")
+SECOND_PERSON = word_set("you your yours 你 您 ты вы")
+TIME_WORDS = word_set("""
 yesterday today tonight tomorrow ago last next recently since just soon week weeks weekend month
 months year years monday tuesday wednesday thursday friday saturday sunday
 昨 今天 明天 前天 最近 刚 周 星期 月 年
 """)
-NUMBER_WORDS = _words("""
+NUMBER_WORDS = word_set("""
 two three four five six seven eight nine ten twice second third
 两 二 三 四 五 六 七 八 九 十 百 千 万
 """)
-PAST_WORDS = _words("went got had took made was were did saw met bought 了 过")
-HABIT_WORDS = _words("""
+PAST_WORDS = word_set("went got had took made was were did saw met bought 了 过")
+HABIT_WORDS = word_set("""
 always never usually prefer prefers favorite favourite allergic 总是 从不 通常 喜欢 最爱 过敏
 """)
-NEGATIONS = _words("no not never t cannot without 不 没 别 не нет")
-CHANGE_WORDS = _words("""
+NEGATIONS = word_set("no not never t cannot without 不 没 别 не нет")
+CHANGE_WORDS = word_set("""
 now nowadays anymore longer moved relocated switched changed updated replaced upgraded rescheduled
 postponed renamed quit stopped sold new instead actually correction joined raised increased
 现在 搬 换 改 不再 辞 跳槽 戒 新 推迟
 """)
-ACKNOWLEDGEMENTS = _words("""
+ACKNOWLEDGEMENTS = word_set("""
 thanks thank ok okay yeah yes sure hmm wow that sounds got great cool no 好 谢 嗯 对 是 哇
 """)

@@ -280,14 +280,14 @@ def _nearby(text: str, cue: re.Match[str], kind: str, start: int, end: int) -> I
     while (found := _VALUE.search(text, position, end + 400)) and found.start() < end:
         same_clause &= "\n" not in text[position : found.start()] or words[-1:] in ([], [":"])
         token, position = _token(text, found), found.end()
-        if _is_told(token, cue, kind, name, words, _least_shape(text, cue, words, same_clause)):
+        if _is_told(token, cue, kind, name, words, _least_shape(cue, words, same_clause)):
             yield token
         if token.text.lower() not in _FILLER or not words:
             words += [token.text.lower(), *([":"] if found[0][1:].endswith(":") else [])]
         same_clause &= not token.ends_clause or found[0].endswith((":", ")")) or token.quoted
 
 
-def _least_shape(text: str, cue: re.Match[str], words: list[str], same_clause: bool) -> Shape:
+def _least_shape(cue: re.Match[str], words: list[str], same_clause: bool) -> Shape:
     """What a value must look like to be a password after these words."""
     if not words:
         return Shape.MIXED

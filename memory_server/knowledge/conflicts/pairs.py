@@ -106,13 +106,10 @@ def flagged(
     ledger: Ledger,
     audience_ids: Collection[int],
     kinds: Collection[Kind] = ("duplicate", *CONFLICTS),
-    state: State = "open",
     limit: int = 100,
 ) -> list[Pair]:
-    """List pairs, newest first. One is no longer open once either memory is outdated."""
-    conditions = [pairs.c.state == state, pairs.c.kind.in_(kinds)]
-    if state == "open":
-        conditions.append(BOTH_CURRENT)
+    """List open pairs, newest first. One is no longer open once either memory is outdated."""
+    conditions = (pairs.c.state == "open", pairs.c.kind.in_(kinds), BOTH_CURRENT)
     return _load(ledger, audience_ids, limit, *conditions)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, bindparam, delete, insert, or_, select, update
+from sqlalchemy import bindparam, delete, insert, or_, select, update
 
 from memory_server.core.records import Memory
 from memory_server.knowledge.graph.names import hashed_id, name_key, predicate_key
@@ -99,7 +99,14 @@ def adopt(transaction: Transaction, memory: Memory) -> None:
 def withdraw_triple(transaction: Transaction, row: int) -> None:
     """Undo what a triple replaced, and what replaced it, because it now says something else."""
     involved = or_(_link.memory_row == row, _link.successor_row == row)
-    _drop(transaction, involved & (_link.reason == TRIPLE_CONFLICT))
+    by_triple = involved & (_link.reason == TRIPLE_CONFLICT)
+    dropped = transaction.connection.execute(select(supersessions).where(by_triple)).all()
+    transaction.connection.execute(delete(supersessions).where(by_triple))
+    for link in dropped:
+        if links := _links(transaction, link.memory_row):
+            _settle(transaction, link.memory_row, links)
+        else:
+            _reinstate(transaction, current(transaction, link.memory_row), link.before)
 
 
 def release(transaction: Transaction, row: int) -> None:
@@ -149,16 +156,6 @@ def _claim(transaction: Transaction, memory: Memory) -> tuple[str, float | None]
     values = {"memory_row": memory.row, "slot": slot, "valid_from": memory.valid_from}
     transaction.connection.execute(insert(claims), {**values, "mode": "triple"})
     return slot, memory.valid_from
-
-
-def _drop(transaction: Transaction, condition: ColumnElement[bool]) -> None:
-    dropped = transaction.connection.execute(select(supersessions).where(condition)).all()
-    transaction.connection.execute(delete(supersessions).where(condition))
-    for link in dropped:
-        if links := _links(transaction, link.memory_row):
-            _settle(transaction, link.memory_row, links)
-        else:
-            _reinstate(transaction, current(transaction, link.memory_row), link.before)
 
 
 def _links(transaction: Transaction, row: int) -> Sequence[AnyRow]:

@@ -10,6 +10,7 @@ from memory_server.core.records import Memory
 from memory_server.knowledge.graph.extraction import extract
 from memory_server.knowledge.graph.names import CALENDAR, SHORT_CALENDAR
 from memory_server.knowledge.graph.statements import statements, voice
+from memory_server.text.lexicon import word_set
 from memory_server.text.terms import MARKS, UNSPACED, notation
 
 Kind = Literal["duplicate", "changed", "contradiction", "distinct"]
@@ -24,10 +25,6 @@ class Verdict:
     mode: Mode = "rules"
 
 
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
 _TOKEN = re.compile(
     rf"[{UNSPACED}]|[-+.]?\d+(?:[.,:/-]\d+)*|(?:[^\W_{UNSPACED}]|[{MARKS}])+"
     r"|[^\w\s.,;:!'\"“”‘()。，；：！、—–-]|(?<=\w)-(?![\w-])"
@@ -36,8 +33,8 @@ _CONTRACTIONS = {"can't": "can not", "cannot": "can not", "won't": "will not", "
 _CONTRACTIONS |= {"'m": " am", "'re": " are", "'ve": " have", "'ll": " will"}
 _CONTRACTION = re.compile(rf"(?:{'|'.join(_CONTRACTIONS)})\b", re.I)
 _ARTICLE = re.compile(r"(?:^A|\ba) (?=\w)")  # but the A of "Customer A" stays
-_FILLER = _words("the an really just please do does 啊 呀 哦")
-_NEGATIONS = _words("not no never none nobody nothing neither nor without 不 没 别 未 无")
+_FILLER = word_set("the an really just please do does 啊 呀 哦")
+_NEGATIONS = word_set("not no never none nobody nothing neither nor without 不 没 别 未 无")
 _CHANGE = re.compile(r"\b(?:no longer|any ?more|now|these days)\b|不再|现在")
 _OPPOSITES = [
     (re.compile(pattern), plain)
@@ -52,18 +49,18 @@ _OPPOSITES = [
         (r"讨厌", "不喜欢"),
     )
 ]
-_NUMBER_WORDS = _words(
+_NUMBER_WORDS = word_set(
     "zero one two three four five six seven eight nine ten eleven twelve twenty thirty forty fifty"
     " hundred thousand million 零 一 二 两 三 四 五 六 七 八 九 十 百 千 万"
 )
-_PERSONAL = _words("i me my mine we our us you your 我 你")
-_OF_THE_MOMENT = _words(
+_PERSONAL = word_set("i me my mine we our us you your 我 你")
+_OF_THE_MOMENT = word_set(
     "today tonight yesterday tomorrow ago last next this that it he she they again just went had"
     " got took ran saw ate met made paid bought sold sent did was were won lost"
     " 今 昨 明 刚 了 这 那"
 )
-_COPULAS = _words("is are am costs cost 是 为")
-_NO_CLAIM = _words("? if maybe might it that this he she they 吗")
+_COPULAS = word_set("is are am costs cost 是 为")
+_NO_CLAIM = word_set("? if maybe might it that this he she they 吗")
 
 DISTINCT = Verdict("distinct", 0.5, "No rule relates them")
 OTHER_VOICE = Verdict("distinct", 1.0, "Different speakers or audiences")

@@ -11,32 +11,31 @@ import Stemmer
 from memory_server.knowledge.graph.names import GENERIC, SHORT_CALENDAR, is_name, name_key
 from memory_server.knowledge.graph.predicates import ADVERBS, RELATIONS, VERB
 from memory_server.text.dates import WEEKDAYS
-from memory_server.text.lexicon import PLEASANTRIES, STOP_WORDS
+from memory_server.text.lexicon import PLEASANTRIES, STOP_WORDS, word_set
 from memory_server.text.sentences import sentence_spans
 from memory_server.text.terms import is_small_talk
 
 MOST_ENTITIES = 40
 READ_CHARS = 20_000
 
-_OPENERS = """
+_OPENERS = word_set("""
 hi hey hello dear thanks thank yes yeah yep wow oh ok okay sure sorry please well good great nice
 cool awesome glad congrats bye happy maybe never always also ask tell call email ping meet met see
 saw use try check add remove run deploy migrate fix send sent let remember note todo rule outcome
 last next every today yesterday tomorrow tonight chose keep take took got went love like since
 everything everyone nothing something someone life things one two three lots tons even go yo aww
 woah whoa woohoo anytime really
-"""
-_NOT_FIRST = frozenset(_OPENERS.split()) | STOP_WORDS
-_COMMON_NOUNS = """
+""")
+_NOT_FIRST = _OPENERS | STOP_WORDS
+_NOUNS = word_set("""
 art music dance nature family friends kids work school home health money time food coffee tea water
 weather sleep sport sports yoga exercise travel books movies games dinner lunch breakfast traffic
 rent stress change success progress practice balance support research design access speed price
 cost budget sales revenue growth code tests logs data storage memory search feedback summer winter
 spring autumn
-"""
+""")
 _WEEKDAYS = WEEKDAYS.split()
 _SHORT_DAYS = {day[:3] for day in _WEEKDAYS}
-_NOUNS = frozenset(_COMMON_NOUNS.split())
 _NOUN_ENDING = re.compile(r"\w{3}(?:ing|[st]ion|ment|ness|ity|ies|[ae]nce|ship|ism|ure|ogy)s?$")
 _VERB_OR_ADVERB = re.compile(r"\w{5,}ed|\w{4,}ing|\w{3,}(?:al|nt|us|ul|te|ve|b|ed|st|ck|ki|ct)ly")
 _UPPER, _LETTER = "A-ZÀ-ÖØ-ÞĀ-ſΑ-ΩА-ЯЁ", "A-Za-z0-9À-ÖØ-öø-ſΆ-ώА-яЁё"

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from memory_server.text.dates import MONTHS, WEEKDAYS
 from memory_server.text.lexicon import STOP_WORDS
-from memory_server.text.terms import UNSPACED
+from memory_server.text.terms import IS_UNSPACED, UNSPACED
 
 LONGEST_NAME = 200
 _DESCRIPTIVE = {"the", "a", "an", "new", "old", "current", "existing", "legacy"}
@@ -24,7 +24,6 @@ GENERIC = frozenset(_GENERIC.split()) | STOP_WORDS | CALENDAR | (SHORT_CALENDAR 
 # A mark between digits counts, so that v1.2 is not v12.
 _SEPARATOR = re.compile(r"(?<!\d)[\s._'’-]+|[\s._'’-]+(?!\d)")
 _QUERY_WORD = re.compile(rf"[{UNSPACED}]+|[^\W{UNSPACED}]+(?:[.&-][^\W{UNSPACED}]+)*[+#]*")
-_UNSPACED = re.compile(f"[{UNSPACED}]")
 _LITERAL = re.compile(r"[\W\d_]+|\d[\d.,:]*\s?[a-z%]{0,2}|q[1-4](?:\d{4})?")
 MOST_QUERY_NAMES = 240
 
@@ -61,7 +60,7 @@ def possible_names(text: str) -> list[str]:
     words = _QUERY_WORD.findall(text[:1000])
     found: list[str] = []
     for at, word in enumerate(words):
-        if _UNSPACED.match(word):
+        if IS_UNSPACED.match(word):
             found += (word[i : i + n] for i in range(len(word) - 1) for n in range(2, 9))
         elif word.lower() not in STOP_WORDS:
             found += (
