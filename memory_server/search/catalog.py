@@ -17,7 +17,7 @@ from memory_server.core.errors import Unavailable
 from memory_server.core.records import Change
 from memory_server.search.disk import Added, Damaged, Disk, State
 from memory_server.search.entries import Entry, describe
-from memory_server.search.priority import Priority
+from memory_server.search.scheduling import Priority
 from memory_server.search.shard import Shard
 from memory_server.search.vectors import Embedded
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from memory_server.search.arrays import Array, distinct, offsets, places
+from memory_server.search.arrays import Array, distinct, offsets, places, ranges
 from memory_server.search.candidates import choose, passage_cosines
 from memory_server.search.keywords import Keywords, Occurrences
 from memory_server.search.question import Question
@@ -80,7 +80,7 @@ def _measure(
     counts[0] = 1  # the blank message has the blank passage
     firsts = offsets(counts)
     starts = shard.messages["first_passage"].take(messages)
-    passages = (starts - firsts).repeat(counts) + np.arange(counts.sum())
+    passages = ranges(starts, counts)
 
     slot = places(passages, shard.passages.size).take(found.passage)
     (inside,) = (slot > 0).nonzero()

@@ -7,22 +7,19 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 from memory_server.core.worker import Worker
 from memory_server.embedding import Embedder
+from memory_server.ledger import Ledger
 from memory_server.ledger.tables.memories import audiences
 from memory_server.search.batches import VECTOR_BATCH, Batches
 from memory_server.search.catalog import Catalog
 from memory_server.search.disk import Damaged, Disk, State, Unembedded
 from memory_server.search.model_choice import ModelChoice
 from memory_server.search.passages import LONGEST
+from memory_server.search.scheduling import Turns, one_turn
 from memory_server.search.shared import embed_once
-from memory_server.search.turns import Turns, one_turn
 from memory_server.search.vectors import cell_size
-
-if TYPE_CHECKING:
-    from memory_server.ledger import Ledger
 
 KEYWORD_BATCH = 500
 PASSING_AUDIENCES, PASSING_CHANGES = 4, 100  # let ahead before each batch of a long queue
@@ -36,7 +33,7 @@ RETRY_SECONDS = (0.1, 30)
 
 class Follower:
     def __init__(
-        self, catalog: Catalog, ledger: "Ledger", embedder: Embedder, choice: ModelChoice
+        self, catalog: Catalog, ledger: Ledger, embedder: Embedder, choice: ModelChoice
     ) -> None:
         self._choice = choice
         self._catalog, self._ledger, self._embedder = catalog, ledger, embedder
@@ -197,7 +194,7 @@ class Follower:
             if audience.head > state.reached(audience.id) and audience.id not in in_front
         }
         for audience in self._keyword_turns.order(waiting)[:PASSING_AUDIENCES]:
-            self._keyword_turns.served([audience])
+            self._keyword_turns.served(audience)
             state = self._keyword_state()
             page = self._ledger.changes(state.reached(audience), PASSING_CHANGES, audience)
             changes = one_turn(page)
@@ -252,7 +249,7 @@ class Follower:
             if not small and batch:
                 break
             if small or not only_small:
-                self._vector_turns.served([audience])
+                self._vector_turns.served(audience)
                 for one in sorted(queue, key=lambda one: one.passages):
                     if room > 0:
                         batch.append(one)

@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from memory_server.core.query import FactMatch, Query, Ranking
 from memory_server.core.records import Audience
 from memory_server.embedding import Embedder
 from memory_server.embedding.model import Floats
+from memory_server.ledger import Ledger
 from memory_server.ledger.tables.memories import audiences as audiences_table
 from memory_server.search import lines, similar
 from memory_server.search.answering import Asked, answer
@@ -25,15 +25,12 @@ from memory_server.search.facts.profile import profile_facts
 from memory_server.search.facts.reader import Need, reader_for
 from memory_server.search.follower import Follower
 from memory_server.search.model_choice import ModelChoice
-from memory_server.search.priority import Priority
 from memory_server.search.project import Standing, standing_facts
 from memory_server.search.question import Question, embed_prompt, read_question
 from memory_server.search.reading import Stopwatch
+from memory_server.search.scheduling import Priority
 from memory_server.search.sessions import latest_turns
 from memory_server.search.shard import Shard
-
-if TYPE_CHECKING:
-    from memory_server.ledger import Ledger
 
 CATCH_UP_SECONDS = 1  # the longest that a search waits for the keywords of earlier writes
 LONG_QUEUE_SECONDS = 1  # of embedding without a break
@@ -43,7 +40,7 @@ ERASE_WAIT_SECONDS = 600
 class SearchIndex:
     """Thread-safe. It knows nothing of status, type or validity: callers filter by the ledger."""
 
-    def __init__(self, folder: Path, ledger: "Ledger", embedder: Embedder) -> None:
+    def __init__(self, folder: Path, ledger: Ledger, embedder: Embedder) -> None:
         self._ledger, self.embedder = ledger, embedder
         self._catalog = Catalog(folder)
         self._over_writes = Priority()  # unlike the catalog's, also while a search catches up

@@ -3,20 +3,17 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from sqlalchemy import func, select
 
 from memory_server.core.records import Audience, Change
 from memory_server.embedding import Embedder
+from memory_server.ledger import Ledger
 from memory_server.ledger.rows import LIVE
 from memory_server.ledger.tables.memories import audiences, memories
 from memory_server.search.catalog import Catalog
 from memory_server.search.disk import Damaged, Disk
 from memory_server.text.foreign import are_foreign, seems_foreign
-
-if TYPE_CHECKING:
-    from memory_server.ledger import Ledger
 
 OPENING = 300  # the characters of a text that are judged
 LATEST = 200  # memories of each audience
@@ -29,7 +26,7 @@ class ModelChoice:
     """A namespace's audiences are ranked together, so they share a model. One that has moved to
     the multilingual model stays there."""
 
-    def __init__(self, catalog: Catalog, ledger: "Ledger", embedder: Embedder) -> None:
+    def __init__(self, catalog: Catalog, ledger: Ledger, embedder: Embedder) -> None:
         self._catalog, self._ledger = catalog, ledger
         self._default, self._other = embedder, embedder.multilingual
         self._prompts: dict[int, list[str]] = {}  # by audience, with "" for one in English
