@@ -38,11 +38,11 @@ def choose(
         by_vector -= scores.by_others * shard.step
 
     def best(size: int, among: Array | None) -> list[Array]:
-        hits, merit = found.passage, scores.merit
+        hits, bm25 = found.passage, scores.handicapped
         if among is not None:
             kept = np.flatnonzero(among.take(found.message))
-            hits, merit = hits.take(kept), merit.take(kept)
-        chosen = [hits[top(merit, 2 * size)]]
+            hits, bm25 = hits.take(kept), bm25.take(kept)
+        chosen = [hits[top(bm25, 2 * size)]]
         if among is None and by_vector is not None:
             chosen.append(top(by_vector, size))
         elif among is not None:

@@ -201,7 +201,7 @@ class SearchIndex:
         rows: set[int] = set()
         for shard, terms in product(self.shards(audience_ids) if wordings else (), wordings):
             with self._catalog.lock:
-                messages, shared = similar.overlap(shard, terms)
+                messages, shared = similar.holding_terms(shard, terms)
                 rows.update(shard.messages["row"][messages[top(shared, k)]].tolist())
         return rows
 

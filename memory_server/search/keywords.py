@@ -30,7 +30,7 @@ class Scores:
     bm25: Array  # for each passage
     cover: Array  # for each passage, the weight of the terms that it holds
     by_others: Array | None  # for each passage, whether none of the named speakers said it
-    merit: Array  # for each occurrence, its passage's `bm25` under its handicap
+    handicapped: Array  # for each occurrence, its passage's `bm25` under its handicap
     thread: Array  # for each occurrence
 
 
@@ -73,8 +73,8 @@ def _scores(shard: Shard, found: Occurrences, weights: Array, question: Question
             by_others &= passages["speaker"] != speaker & 0xFFFF
         handicap += by_others.take(found.passage)
     cover = np.bincount(found.passage, weight, passages.size).astype(np.float32)
-    merit = bm25.take(found.passage) / (handicap + 2)
-    return Scores(bm25, cover, by_others, merit, shard.messages["thread"].take(found.message))
+    handicapped = bm25.take(found.passage) / (handicap + 2)
+    return Scores(bm25, cover, by_others, handicapped, shard.messages["thread"].take(found.message))
 
 
 def _postings(

@@ -22,12 +22,12 @@ def judge(reading: Reading, model: Model) -> list[Match]:
     plain = exact or reading.plainly_on_topic() or _cannot_tell(reading)
     if not (plain or model.on_topic(reading.topic) > -doubt):
         return []
-    merit = model.network(reading.inputs(model.network.inputs))
-    chosen = select(reading, merit, wanted)[:wanted]
+    by_model = model.network(reading.inputs(model.network.inputs))
+    chosen = select(reading, by_model, wanted)[:wanted]
     closest = max(reading.topic["best_cover"], reading.topic.get("best_cosine", 0), float(exact))
     strength = 0.4 + 0.6 * min(closest, 1)
-    scores = [strength * math.exp((one.merit - chosen[0].merit) / SCORE_DECAY) for one in chosen]
-    return _matches(reading, [one.index for one in chosen], scores, merit)
+    scores = [strength * math.exp((one.score - chosen[0].score) / SCORE_DECAY) for one in chosen]
+    return _matches(reading, [one.index for one in chosen], scores, by_model)
 
 
 def _cannot_tell(reading: Reading) -> bool:
@@ -36,7 +36,9 @@ def _cannot_tell(reading: Reading) -> bool:
     return matched and seems_foreign(reading.question.query.text[:EMBEDDED_CHARS])
 
 
-def _matches(reading: Reading, chosen: list[int], scores: list[float], merit: Array) -> list[Match]:
+def _matches(
+    reading: Reading, chosen: list[int], scores: list[float], by_model: Array
+) -> list[Match]:
     evidence, found = reading.evidence, reading.signals
     # A short answer, or one that matches less than its question, is unclear by itself.
     leans = (found["size"] < 1.8) | (found["bm25_before"] > found["bm25"] + 0.2)
@@ -55,7 +57,7 @@ def _matches(reading: Reading, chosen: list[int], scores: list[float], merit: Ar
         if passages > 1:
             match.span = int(table["start"][passage]), int(table["end"][passage])
         if reading.question.query.explain:
-            shown = {"model": merit, **found}
+            shown = {"model": by_model, **found}
             match.signals = {name: round(float(shown[name][index]), 3) for name in shown}
         matches.append(match)
     return matches

@@ -54,7 +54,7 @@ def neighbours(
     return found
 
 
-def overlap(shard: Shard, own: Collection[int]) -> tuple[Array, Array]:
+def holding_terms(shard: Shard, own: Collection[int]) -> tuple[Array, Array]:
     """Messages that hold the rarest of these terms, each with the weight of those that it holds."""
     terms = np.fromiter(own, np.int64, len(own))
     frequency = shard.postings.count(terms)
@@ -70,7 +70,7 @@ def overlap(shard: Shard, own: Collection[int]) -> tuple[Array, Array]:
 def _sharing_keywords(shard: Shard, message: int, count: int) -> tuple[Array, Array]:
     """Messages that share its rarest terms, each with the cosine of the two sets of terms."""
     own = set(shard.terms_of(message))
-    others, shared = overlap(shard, own)
+    others, shared = holding_terms(shard, own)
     others = others[top(shared / np.sqrt(shard.messages["length"][others]), count)]
     sets = (set(shard.terms_of(other)) for other in others.tolist())
     return others, np.array([len(own & terms) / (len(own) * len(terms)) ** 0.5 for terms in sets])
