@@ -137,7 +137,7 @@ class LLM:
         return result
 
     def _ask_with_room(self, request: Request, read: Callable[[str], T | None]) -> T:
-        """A reply that the caller's limit cut off gets one more try, within the user's limit."""
+        """Ask, and if the caller's limit cut the reply off, once more within the user's limit."""
         asked, most = request.max_tokens, self._shared.settings.max_tokens
         first, second = (
             min(filter(None, (limit, most)), default=None)

@@ -155,7 +155,7 @@ class Ollama(_OpenAISDK):
             )
 
     def _context(self, messages: Sequence[Message], limit: int) -> int:
-        """Room for the prompt and the reply. Any other size than the loaded one means a reload."""
+        """Choose a context size for the prompt and reply. Any but the loaded one means a reload."""
         size = sum(len(str(message["content"]).encode(errors="replace")) for message in messages)
         needed = size // BYTES_PER_TOKEN + limit
         contexts = self.loaded_contexts() or {}
@@ -249,7 +249,7 @@ class OpenAICompatible(_OpenAISDK):
         return {name: value for name, value in options.items() if value is not None}
 
     def _format(self, schema: dict[str, Any] | None) -> dict[str, Any] | None:
-        """The strictest that the server takes. The prompt states the shape in any case."""
+        """Choose the strictest format that the server takes. The prompt states the shape anyway."""
         if schema is None or self.settings.chosen == "openclaw":
             return None
         if schema and "json_schema" not in self._refused:

@@ -18,7 +18,7 @@ _TERM = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]{1,2}|[^\W\u3040-\u30ff\u3400-\
 
 
 def inert(text: str) -> str:
-    """Text that can neither close its block nor pass for another item."""
+    """Escape a text so that it can neither close its block nor pass for another item."""
     if "<" not in text and text.isprintable():
         return text.rstrip()
     lines = _MARKUP.sub("&lt;", text).splitlines()
@@ -112,7 +112,7 @@ def _fitted(text: str, item: Found, query: str, size: int) -> str:
 
 
 def _cut_note(item: Found, is_cut: bool = False) -> str:
-    """A fact that someone said is whole in itself, and gets none."""
+    """Say where the rest of a cut memory is. A fact that someone said is whole in itself."""
     if len(item.sources) != 1:
         return ""
     (memory,) = item.sources

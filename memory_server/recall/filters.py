@@ -25,7 +25,8 @@ _USUAL_LOOKUPS = {key: Prepared(lookup.where(CURRENT)) for key, lookup in _LOOKU
 
 
 def has_status(status: str) -> ColumnElement[bool]:
-    """A flagged pair keeps its own status, so that no filter loses it, and is conflicted too."""
+    """Match memories by status. Those in an open conflict keep their own, so that no filter loses
+    them, and match "conflicted" too."""
     if status != "conflicted":
         return _column.status == status
     sides = (OPEN_CONFLICTS.with_only_columns(side) for side in pairs.c["older_row", "newer_row"])
@@ -34,7 +35,7 @@ def has_status(status: str) -> ColumnElement[bool]:
 
 @dataclass(frozen=True, slots=True)
 class Filters:
-    """With none set, all that is neither deleted, outdated nor expired."""
+    """Conditions on a recall. With none set, all passes but the deleted, outdated and expired."""
 
     valid_at: float | None = None
     session_id: str | None = None

@@ -59,13 +59,13 @@ def top(values: Array, count: int) -> Array:
 
 
 def relative(values: Array) -> Array:
-    """As shares of the largest, and 0 for those below 0."""
+    """Scale values to shares of the largest, with 0 for those below 0."""
     shares: Array = np.maximum(values, 0) / (np.maximum.reduce(values, initial=0) + 1e-6)
     return shares
 
 
 def distinct(values: Array) -> Array:
-    """Sorted. Many times faster than `np.unique` on a few hundred values."""
+    """Sort the distinct values, many times faster than `np.unique` on a few hundred."""
     ordered = np.sort(values)
     first = np.empty(len(ordered), bool)
     first[:1], first[1:] = True, ordered[1:] != ordered[:-1]
@@ -80,5 +80,6 @@ def places(values: Array, limit: int) -> Array:
 
 
 def is_in(column: Array, values: Array) -> Array:
-    """For a few values, `kind="sort"` only compares, which is several times faster."""
+    """Mark the entries that are among `values`. For a few values, `kind="sort"` only compares,
+    which is several times faster."""
     return np.isin(column, values, kind="sort" if len(values) < 10 else None)

@@ -131,7 +131,7 @@ class Batches:
         return [begun[text].result()[0] if text in begun else next(rest) for text in texts]
 
     def _embed_batch(self, texts: list[str]) -> list[Encoded | None]:
-        """The embedder leaves a core free for searches. In a hurry, that one works too."""
+        """Embed texts; in a hurry, half on the core that the embedder leaves free for searches."""
         half = len(texts) // 2
         if not (half and self._embedder.is_local and self._hurried()):
             return self._embed(texts)
@@ -139,7 +139,7 @@ class Batches:
         return self._embed(texts[:half]) + second.result()
 
     def _embed(self, texts: list[str]) -> list[Encoded | None]:
-        """A text that the model refuses stays findable by keywords, and blocks no other."""
+        """Embed texts, with None for one that the model refuses, so that it blocks no other."""
         try:
             return encode_readable(self._embedder, texts)
         except BadRequest:

@@ -26,7 +26,7 @@ def choose(
     scores: Scores,
     allowed: Array | None,
 ) -> Array:
-    """The best by keywords, vector, speaker and date together, and the turns around them."""
+    """Choose the best messages by keywords, vector, speaker and date, and the turns around them."""
     messages, owner = shard.messages, shard.passages["message"]
     count = max(CANDIDATES, question.query.top_k * 3 // 2)
     eligible = messages["alive"] if allowed is None else allowed
@@ -85,7 +85,7 @@ def _session_cover(
 
 
 def passage_cosines(shard: Shard, passages: Array, vector: Array) -> Array:
-    """0 for a passage without a vector."""
+    """Return each passage's cosine with a vector; 0 for a passage that has none."""
     if not shard.file.size:
         return np.zeros(len(passages), np.float32)
     embedded = shard.passages["cells"].take(passages) > 0
@@ -94,7 +94,8 @@ def passage_cosines(shard: Shard, passages: Array, vector: Array) -> Array:
 
 
 def said_in(periods: Sequence[Period], days: Array) -> Array:
-    """1 for a day in one of the periods. It falls slowly after one, as events are told later."""
+    """Rate how well each day fits the periods: 1 inside one, and falling slowly after it, as events
+    are told later."""
     fits = [np.zeros(len(days))]
     for period in periods:
         shift, certainty = _nearest_year(period, days)
@@ -135,7 +136,8 @@ def _timely(shard: Shard, periods: Sequence[Period]) -> Array:
 def _with_surroundings(
     shard: Shard, question: Question, seeds: Array, match: Array, eligible: Array, count: int
 ) -> Array:
-    """A turn shares in the match of those around it: most of all, of the one that it answers."""
+    """Choose the best of the seeds and the turns around them. A turn shares in the match of its
+    neighbours: most of all, of the one that it answers."""
     messages = shard.messages
     after, before = messages["after"].take(seeds), messages["before"].take(seeds)
     reached = np.concatenate([seeds, after, before, messages["after"].take(after)])

@@ -108,8 +108,8 @@ def speaker_key(name: str | None) -> int:
 
 
 def _session(memory: Memory) -> int:
-    """A hash; 0 for a fact, which stands alone. Where the caller named no session, an agent's
-    messages of one hour have a negative one."""
+    """Hash a message's session; 0 for a fact, which stands alone. Where the caller named no
+    session, an agent's messages of one hour share a negative hash."""
     if not memory.role:
         return 0
     if memory.session_id:

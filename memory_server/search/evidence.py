@@ -25,7 +25,7 @@ class Evidence:
     _own: dict[str, Array] = field(default_factory=dict)
 
     def __getitem__(self, column: str) -> Array:
-        """For the candidates themselves."""
+        """Return a column's entries for the candidates alone."""
         if column not in self._own:
             self._own[column] = self.turns[column].take(self.around[SELF], axis=0)
         return self._own[column]

@@ -131,7 +131,7 @@ class Follower:
             self._progress.notify_all()
 
     def _check_ledger(self) -> None:
-        """An index that was made from another ledger, or a later state of this one, is damaged."""
+        """Empty an index that was made from another ledger, or from a later state of this one."""
         try:
             with self._catalog.disk() as disk:
                 if disk.state.cursor:

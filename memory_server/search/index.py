@@ -183,7 +183,7 @@ class SearchIndex:
         return tuple((shard.embedder, shard.facts.size, shard.dead) for shard in shards)
 
     def give_way(self) -> None:
-        """Call it before a write that nobody waits for."""
+        """Pause for the searches under way. Call it before a write that nobody waits for."""
         self._over_writes.give_way()
 
     def neighbours(

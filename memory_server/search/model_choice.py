@@ -23,8 +23,8 @@ FEW_MEMORIES = 20  # up to which one prompt is enough
 
 
 class ModelChoice:
-    """A namespace's audiences are ranked together, so they share a model. One that has moved to
-    the multilingual model stays there."""
+    """Moves a namespace to the multilingual model when it needs that, for good. Its audiences are
+    ranked together, so they share a model."""
 
     def __init__(self, catalog: Catalog, ledger: Ledger, embedder: Embedder) -> None:
         self._catalog, self._ledger = catalog, ledger

@@ -15,7 +15,7 @@ def posting(term: int, count: int) -> int:
 
 
 class Postings:
-    """New postings gather in a short run, so that a write does not sort the long one."""
+    """One shard's postings. New ones gather in a short run, so that a write sorts only that."""
 
     def __init__(self) -> None:
         self._settled: Array = np.zeros(0, np.uint64)

@@ -121,7 +121,7 @@ class Question:
 def read_question(
     query: Query, shards: Sequence[Shard], embedder: Embedder | None
 ) -> Question | None:
-    """None for small talk, and for a query that names nothing to look for."""
+    """Read a query for the ranker. None for small talk, or if it names nothing to look for."""
     text = _ends(query.text, READ_CHARS)
     lowered, words = text.lower().strip(), split_words(text)
     intents = {name: bool(pattern.search(lowered)) for name, pattern in INTENTS.items()}
@@ -297,7 +297,8 @@ def _ends(text: str, length: int) -> str:
 
 
 def _in_first_person(text: str, speakers: list[int]) -> str:
-    """People say "I" of themselves, so their name would draw the vector to the other party."""
+    """Put "I" or "my" in place of the named speakers. People say "I" of themselves, so their name
+    would draw the vector to the other party."""
 
     def reworded(word: re.Match[str]) -> str:
         return ("my" if word[2] else "I") if name_term(word[1].lower()) in speakers else word[0]
@@ -310,7 +311,8 @@ def _is_sentence(text: str) -> bool:
 
 
 def _is_small_talk(words: list[str], speakers: Collection[int]) -> bool:
-    """Pleasantries, perhaps with a name. "What was the problem?" has such words only, but asks."""
+    """Tell whether the words are pleasantries, perhaps with a name. "What was the problem?" has
+    such words only, but asks."""
     if len(words) > 30 or ASKS.match(" ".join(words)):
         return False
     left = [

@@ -47,7 +47,7 @@ class Priority:
 
 
 class Turns:
-    """Who has just arrived goes first, and then who was served longest ago."""
+    """Orders waiting audiences: newcomers first, and then who was served longest ago."""
 
     def __init__(self) -> None:
         self._last: dict[int, int] = {}

@@ -35,7 +35,7 @@ class Result:
 
 
 def select(reading: Reading, score: Array, wanted: int) -> list[Result]:
-    """Best first, each with its score adjusted."""
+    """Choose the results, best first, each with the model's score adjusted by rules."""
     question, evidence, found = reading.question, reading.evidence, reading.signals
     wording = evidence["wording"]
     if reading.is_unfitted():

@@ -147,7 +147,7 @@ class Shard:
         return ranges(self.messages["first_fact"][messages], self.messages["facts"][messages])
 
     def terms_of(self, message: int) -> list[int]:
-        """In the order that they first appear in each passage."""
+        """List a message's terms, in the order that they first appear in each passage."""
         first = self.messages["first_passage"].item(message)
         last = first + self.messages["passages"].item(message) - 1
         starts = self.passages["first_term"]
@@ -176,7 +176,7 @@ class Shard:
         return np.int16(self.file.cell // 4 or 1)
 
     def _handicap(self, changed: Array) -> None:
-        """Of the messages that are worded like these, all but the last stored are repeats."""
+        """Handicap the messages worded like these. All but the last stored are repeats."""
         wording = self.messages["wording"]
         low_bits = wording.astype(np.uint16)
         alike = np.flatnonzero(is_in(low_bits, low_bits[changed]) & self.messages["alive"])[::-1]

@@ -51,7 +51,7 @@ def signals(question: Question, keywords: Keywords, evidence: Evidence, mode: st
 
 
 def question_signals(question: Question, topic: dict[str, float]) -> dict[str, float]:
-    """The same for every candidate. They change how the model weighs the rest."""
+    """Give the signals that all candidates share. They change how the model weighs the rest."""
     best = {name: value for name, value in topic.items() if name.startswith("best_")}
     return question.intents | best | {"question_size": np.log1p(min(len(question.terms), 20))}
 
@@ -76,7 +76,7 @@ def _keyword_signals(evidence: Evidence, weights: Array) -> Signals:
 
 
 def _stand_in_for_missing_vectors(evidence: Evidence, weights: Array) -> None:
-    """A memory that waits for its vectors gets the closeness that its keywords suggest."""
+    """Give a memory that waits for its vectors the closeness that its keywords suggest."""
     turns = evidence.turns
     missing = np.flatnonzero(~turns["embedded"] & (turns["message"] > 0))
     if len(missing):

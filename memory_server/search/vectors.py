@@ -50,7 +50,7 @@ def summary_type(cell: int) -> np.dtype[np.void]:
 
 
 def fact_type(cell: int) -> np.dtype[np.void]:
-    """`first_cell` counts from the memory's first."""
+    """Return a saved fact's type, in which `first_cell` counts from the memory's first."""
     return np.dtype([*RECORD.descr, ("first_cell", "<i8"), ("signs", "u1", (cell,))])
 
 
@@ -83,12 +83,12 @@ def encode_readable(embedder: Embedder, texts: Sequence[str]) -> list[Encoded | 
 
 
 def cosines(some: Array, others: Array) -> Array:
-    """Between int8 vectors, as a matrix."""
+    """Return the matrix of cosines between int8 vectors."""
     return 1 - _distances(some, others, "cosine", "int8")
 
 
 def differing_bits(some: Array, others: Array) -> Array:
-    """Between cells of signs, as a matrix."""
+    """Return the matrix of Hamming distances between cells of signs."""
     return _distances(some, others, "hamming", "bin8")
 
 
@@ -101,7 +101,7 @@ def _distances(some: Array, others: Array, metric: str, dtype: str) -> Array:
 
 
 class VectorFile:
-    """Appended to and never changed. It is mapped, so only what is read takes memory."""
+    """An append-only file of cells. It is mapped, so only what is read takes memory."""
 
     def __init__(self, path: Path, cell: int, size: int) -> None:
         self.path, self.cell, self.size = path, cell, size

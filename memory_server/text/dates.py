@@ -59,7 +59,8 @@ def periods(text: str, today: date) -> list[Period]:
 
 
 def without_dates(text: str, *, only_relative: bool = False) -> str:
-    """Lower-cased. Relative ones, such as "tomorrow", meant other days when they were said."""
+    """Lower-case a text and blank its dates, or only the relative ones: "tomorrow" meant another
+    day when it was said."""
     text = text.lower().replace("’", "'")
     for pattern, resolve in _rules_for(text):
         if not only_relative or getattr(resolve, "func", resolve) in _RELATIVE:

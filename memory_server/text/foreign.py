@@ -72,5 +72,5 @@ def _weight(words: set[str]) -> float:
 
 @cache
 def _english() -> frozenset[str]:
-    """The library's English list also holds every country code."""
+    """Return English stop words, without the country codes that the library's list also holds."""
     return STOP_WORDS | {word for word in stop_words("en") if len(word) > 2}

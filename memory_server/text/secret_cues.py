@@ -99,7 +99,8 @@ class Token(NamedTuple):
 
 
 def cued_secrets(text: str) -> Iterator[Span]:
-    """A cue reads a nearby `password=…` as one word. The name stays if its value goes anyway."""
+    """Find the secrets that a cue announces. A cue reads a nearby `password=…` as one word; that
+    name stays if its value goes anyway."""
     spans = set(_cued_values(text))
     for start, end in spans:
         name = _NAME_AND_SIGN.match(text, start, end)

@@ -61,7 +61,8 @@ _PUNCTUATION = re.compile(r"[^\x00-\x7f]|[,.)!?*](?![\w+/=-])")
 
 
 def redact(text: str) -> str:
-    """Repeat until nothing changes, so that a stored text and its resend come out the same."""
+    """Replace each secret with a marker. This repeats until nothing changes, so that a stored text
+    and its resend come out the same."""
     for _ in range(_PASSES):
         text, before = _redact_once(text), text
         if text == before:

@@ -186,7 +186,7 @@ def _name_in(match: re.Match[str], text: str) -> str | None:
 
 
 def _is_a_short_day(word: str) -> bool:
-    """As "Fri" or "Mon-Fri". "Sun" alone is also a name."""
+    """Tell whether a word is such as "Fri" or "Mon-Fri". "Sun" alone is also a name."""
     days = word.lower().split("-")
     short = all(day in SHORT_CALENDAR and day[:3] in _SHORT_DAYS for day in days)
     return short and days != ["sun"]

@@ -156,7 +156,8 @@ class DbosQueue:
 
     @contextmanager
     def _turn_to_launch(self) -> Iterator[None]:
-        """DBOS guards its migrations with a session lock, which a transaction pooler defeats."""
+        """Launch one process at a time. DBOS guards its migrations with a session lock, which a
+        transaction pooler defeats."""
         with closing(Claim(self._database.engine, "memdock jobs launch")) as turn:
             end = time.monotonic() + _LAUNCH_SECONDS
             while self._database.shared and not turn.take() and time.monotonic() < end:

@@ -59,7 +59,7 @@ def job_by_id(database: Database, job_id: str) -> Job | None:
 def change_job(
     database: Database, job_id: str, *conditions: ColumnElement[bool], **values: Any
 ) -> bool:
-    """Whether the conditions held."""
+    """Update a job if the conditions hold, and return whether they did."""
     with database.write() as connection:
         changing = update(jobs).where(jobs.c.id == job_id, *conditions).values(values)
         return bool(connection.execute(changing).rowcount)

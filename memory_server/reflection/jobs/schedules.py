@@ -38,7 +38,7 @@ def next_run(cron: str, after: float) -> datetime:
 
 
 def due_jobs(resources: Resources, job_type: JobType) -> list[Job]:
-    """One for each audience that has work and no such job waiting."""
+    """Make a job for each audience that has work and no such job waiting."""
     queued = find_jobs(resources.database, IS_UNFINISHED, jobs.c.job_type == job_type)
     taken = {audience for job in queued for audience in job.audience_ids}
     return [
@@ -57,7 +57,7 @@ def due_jobs(resources: Resources, job_type: JobType) -> list[Job]:
 
 
 def drop_idle_jobs(resources: Resources) -> None:
-    """A job that changed something is kept, so that it can be undone."""
+    """Delete old jobs that changed nothing. The others are kept, so that they can be undone."""
     old = jobs.c.completed_at < time.time() - KEEP_IDLE_JOBS_DAYS * DAY
     with resources.database.write() as connection:
         connection.execute(delete(jobs).where(old, ~exists().where(journal.c.job_id == jobs.c.id)))

@@ -92,7 +92,7 @@ def _entries(run: Run, rows: Sequence[int]) -> Iterator[_Entry]:
 
 
 def _may_end(old: Found) -> bool:
-    """A person's decision on a line stands."""
+    """Tell whether the LLM may mark a line as replaced. A person's decision on it stands."""
     return not (old.left_out or old.is_pinned or old.sources[0].source == REFLECTION)
 
 

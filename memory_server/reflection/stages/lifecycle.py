@@ -24,7 +24,7 @@ def _journalled(kind: str, *conditions: ColumnElement[bool]) -> ColumnElement[bo
 
 
 def _first_time(run: Run, kind: str) -> ColumnElement[bool]:
-    """A rescan does not count the times that were undone."""
+    """Match memories that never had this change. A rescan does not count those that were undone."""
     return ~(_journalled(kind, ~journal.c.undone) if run.rescan else _journalled(kind))
 
 

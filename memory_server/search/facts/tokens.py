@@ -53,7 +53,7 @@ def model_tokens(text: str, passages: Sequence[Passage]) -> Tokens:
 
 
 def word_tokens(text: str) -> Tokens:
-    """For a model that no reader was fitted to. A long word counts as several."""
+    """Cut a text into words, a long one into several, for a model that has no fitted reader."""
     words = list(_WORD.finditer(text))
     starts = np.array([word.start() for word in words], np.int64)
     return Tokens(starts, _slots([word[0] for word in words]))
