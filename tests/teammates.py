@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from contextlib import suppress
 
 from tests.server import Server, eventually
 from tests.tenants import Client
@@ -40,7 +41,8 @@ class Teammate(Client):
 
         def find():
             paths = (path for path in self.folder.glob("[!.]*.md") if not path.is_symlink())
-            return next((path for path in paths if memory_id in path.read_text()), None)
+            with suppress(FileNotFoundError):  # renamed since it was listed
+                return next((path for path in paths if memory_id in path.read_text()), None)
 
         return eventually(find)
 

@@ -15,6 +15,7 @@ from plugin_bridge.mirror.entry import TOMBSTONES
 
 _UNDECODABLE = re.compile("[\ud800-\udfff]")
 _UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply")
+_OVERTAKEN = "overtaken"  # a stamp that no file has, so that the next pass reads the file
 
 
 def is_hidden(path: str) -> bool:
@@ -71,8 +72,7 @@ class Folder:
         return (self.root / path).read_bytes().endswith((b"\n", b"\r"))
 
     def write(self, path: str, content: bytes) -> str:
-        """Write a file, and return the stamp of that content. If someone changed the file at
-        once, it is a stamp that no file has, so that their change is read."""
+        """Write a file, and return the stamp of that content."""
         if not self.holds(path):
             raise NotADirectoryError(0, "A link or a file stands where the mirror needs a folder")
         target, draft = self.root / path, self.root / ".memdock-draft"
@@ -81,11 +81,23 @@ class Folder:
             self.set_aside(draft.name)
         with replacing(target, draft):
             draft.write_bytes(content)
+        return self._stamp_while_it_has(path, content)
+
+    def rename(self, path: str, stamp: str, new: str) -> str:
+        """Rename a file that was last read with this stamp, and return the stamp of what was read.
+        A rename alters the stamp, which would otherwise hide a save made at the same moment."""
+        content = (self.root / path).read_bytes()
+        unchanged = self.stamp(path) == stamp
+        (self.root / path).rename(self.root / new)
+        return self._stamp_while_it_has(new, content) if unchanged else _OVERTAKEN
+
+    def _stamp_while_it_has(self, path: str, content: bytes) -> str:
+        """Return a file's stamp, unless someone has already changed its content."""
         stamp = self.stamp(path)
         with suppress(FileNotFoundError):
-            if stamp and target.read_bytes() == content:
+            if stamp and (self.root / path).read_bytes() == content:
                 return stamp
-        return "overtaken"
+        return _OVERTAKEN
 
     def remove(self, path: str | None) -> None:
         if path and self.stamp(path):

@@ -43,6 +43,8 @@ class Mirror:
             since, self._cursor = self._cursor, None  # so that after a failure all is compared
             self.folder.root.mkdir(parents=True, exist_ok=True)
             changed = self._changed(paths if since else None)
+            if None in changed.values():  # a file that is gone may have a new name by now
+                changed = self._changed(None)
             authors = self.repository.authors(changed) if changed else {}
             taken = take_in(self.folder, self.shared, self.tracking, changed, authors)
             cursor = self.shared.cursor()

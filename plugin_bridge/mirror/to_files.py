@@ -71,7 +71,7 @@ class Output:
     def _write_memory(self, file: Tracked, memory: Memory) -> None:
         file.written_at = None
         if file.state == "deleted":
-            file.state, file.path, file.problem = "live", None, None
+            file.state, file.path, file.stamp, file.problem = "live", None, None, None
         if file.others:
             with self.shared.ledger.write() as transaction:
                 file.others = ask_about(transaction, memory, file.others)
@@ -82,11 +82,14 @@ class Output:
         if not (file.path and (file.stamp or self.folder.is_free(file.path))):
             file.path, file.stamp = self._free_path(entry, PurePosixPath()), None
         elif is_outdated((old := PurePosixPath(file.path)).name, entry):
-            file.path = self._free_path(entry, old.parent)
-            if file.stamp:
-                (self.folder.root / old).rename(self.folder.root / file.path)
-                file.stamp = self.folder.stamp(file.path)
-        self._put(file, file.path, entry)
+            new = self._free_path(entry, old.parent)
+            try:
+                file.stamp = file.stamp and self.folder.rename(file.path, file.stamp, new)
+            except FileNotFoundError:
+                return  # moved just now; the next pass finds it
+            file.path = new
+        if not self._put(file, file.path, entry):
+            return
         file.agreed = asdict(entry)
         if not file.others:  # else it stays due, so that a decision is noticed
             file.written_at = memory.updated_at
@@ -112,11 +115,8 @@ class Output:
         file.written_at = memory.updated_at if memory else 0
 
     def _in_use(self, file: Tracked) -> bool:
-        """Someone has changed the file in a way that is not in the ledger yet."""
-        stamp = self.folder.stamp(file.path)
-        if stamp is None:
-            file.stamp = file.problem = None
-        return bool(file.problem) or stamp != file.stamp
+        """Tell whether someone has changed or moved the file in a way that is not taken in yet."""
+        return bool(file.problem) or self.folder.stamp(file.path) != file.stamp
 
     def _carried(self, file: Tracked, memory: Memory) -> Entry:
         """The front matter that is not the memory's: when it was written, and people's own."""
@@ -129,10 +129,15 @@ class Output:
         fields.setdefault("created", memory.timestamp.isoformat(timespec="seconds"))
         return Entry(file.id, fields)
 
-    def _put(self, file: Tracked, path: str, entry: Entry) -> None:
-        """A file that already says the same stays as its author saved it."""
+    def _put(self, file: Tracked, path: str, entry: Entry) -> bool:
+        """Make the file say what the entry does, unless it is in use, and tell whether it does.
+        One that already says the same stays as its author saved it."""
         with suppress(Unreadable):
             if file.stamp and to_entry(self.folder.read(path)) == entry:
-                return
-        file.stamp = self.folder.write(path, entry.render())
+                return True
+        content = entry.render()
+        if self._in_use(file):  # asked last, as reading and rendering leave time for a save
+            return False
+        file.stamp = self.folder.write(path, content)
         self.written += 1
+        return True
