@@ -20,28 +20,16 @@ def memdock_commands() -> dict[str, str]:
     }
 
 
-@hookimpl(specname="memdock_operations")
-def memdock_operations_of_caura() -> "list[Operation]":
+@hookimpl
+def memdock_operations() -> "list[Operation]":
     from memory_server.api import operations_in
+    from plugin_bridge import claw_reflect, ponder
     from plugin_bridge.caura import documents, interview, memories, status
-
-    return operations_in(memories, documents, interview, status)
-
-
-@hookimpl(specname="memdock_operations")
-def memdock_operations_of_openclaw() -> "list[Operation]":
-    from memory_server.api import operations_in
     from plugin_bridge.fleet import commands, nodes
     from plugin_bridge.openclaw import operations
 
-    return operations_in(operations, nodes, commands)
-
-
-@hookimpl(specname="memdock_operations")
-def memdock_operations_of_co_engram() -> "list[Operation]":
-    from plugin_bridge.co_engram.ponder import ponder
-
-    return [ponder]
+    caura = (memories, documents, interview, status)
+    return operations_in(operations, nodes, commands, ponder, claw_reflect, *caura)
 
 
 @hookimpl
@@ -59,14 +47,6 @@ def memdock_doctor() -> dict[str, str]:
 
     host = OpenClaw()
     return problems(host) if host.config_file.exists() else {}
-
-
-@hookimpl(specname="memdock_operations")
-def memdock_operations_of_claw_reflect() -> "list[Operation]":
-    from memory_server.api import operations_in
-    from plugin_bridge.claw_reflect import routes
-
-    return operations_in(routes)
 
 
 @hookimpl

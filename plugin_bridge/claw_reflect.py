@@ -1,4 +1,4 @@
-"""Each renames the fields of one operation."""
+"""claw-reflect's routes whose shapes differ from ours. Each renames one operation's fields."""
 
 import json
 from typing import Literal

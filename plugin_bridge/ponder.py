@@ -1,4 +1,4 @@
-"""The tool `ponder`: an agent studies a question, and what it concludes waits for review."""
+"""Co-Engram's tool `ponder`: an agent studies a question, and its insights wait for review."""
 
 from typing import Annotated, Any
 

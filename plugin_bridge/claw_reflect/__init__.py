@@ -1,1 +1,0 @@
-"""claw-reflect's routes, where their shapes differ from our own."""

@@ -1,1 +1,0 @@
-"""What Co-Engram offers and no other tool covers."""
