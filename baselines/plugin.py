@@ -36,5 +36,5 @@ def memdock_commands() -> dict[str, str]:
     return {
         "bench": "baselines.bench.commands:bench",
         "compare": "baselines.bench.commands:compare",
-        "bench-reflection": "baselines.bench.reflection.command:bench_reflection",
+        "bench-reflection": "baselines.bench.commands:bench_reflection",
     }

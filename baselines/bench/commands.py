@@ -1,8 +1,8 @@
-"""`memdock bench` and `memdock compare`. Heavy imports wait until a command runs."""
+"""`memdock bench`, `compare` and `bench-reflection`. Heavy imports wait until a command runs."""
 
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import click
 
@@ -94,6 +94,25 @@ def compare(question: str, as_json: bool, tenant: str, **asked: Any) -> None:
     (print_json if as_json else print_side_by_side)(replies)
     if len(replies) == 1:
         print("Only one store runs. Name others in MEMORY_SHADOW_STORES.", file=sys.stderr)
+
+
+@click.command()
+@click.argument("data", default="locomo", help="A data set as for `bench`, or `none`.")
+@click.option("--split", type=click.Choice(["fit", "report"]), default="report")
+@click.option("--nights", type=click.IntRange(0), default=365, help="Of maintenance, to simulate.")
+def bench_reflection(data: str, split: Literal["fit", "report"], nights: int) -> None:
+    """Measure recall before and after reflection, on changed facts and over a year."""
+    from baselines.bench.data import load
+    from baselines.bench.reflection.measure import a_year_on, changed_facts
+
+    cache = cache_folder(None)
+    chats = [] if data == "none" else load(data, split, cache).conversations
+    facts = changed_facts(split, cache)
+    if split == "report":  # so that nobody tunes on them
+        for check in facts.values():
+            del check["missed"]
+    year = {"a year on": a_year_on(chats, nights, cache)} if chats else {}
+    print_json({"split": split, "changed facts": facts, **year})
 
 
 def make_folder(folder: Path) -> Path:

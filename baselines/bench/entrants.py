@@ -1,10 +1,6 @@
 """From the stores that a user names, and a sweep, to the rows of an experiment."""
 
-import hashlib
-import inspect
-import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import product
 from typing import Any
@@ -47,22 +43,6 @@ def find_stores(
     if twice := [name for name in names if names.count(name) > 1]:
         raise SetupError(f"{twice[0]} is named twice")
     return specs
-
-
-def source_of(spec: StoreSpec) -> list[str]:
-    """The store's code, so that a resumed run can tell an earlier version."""
-    sources = []
-    for cls in spec.written.__mro__:
-        # A notebook has no file, but it does have the source of each method.
-        in_notebook = cls.__module__ == "__main__"
-        for part in vars(cls).values() if in_notebook else [sys.modules.get(cls.__module__)]:
-            with suppress(OSError, TypeError):
-                sources.append(inspect.getsource(part))  # type: ignore[arg-type]
-    return sources
-
-
-def checksum(value: object) -> str:
-    return hashlib.sha256(repr(value).encode()).hexdigest()[:16]
 
 
 def _swept(spec: StoreSpec, sweep: Mapping[str, Sequence[Any]]) -> Iterator[StoreSpec]:

@@ -1,7 +1,10 @@
 """One store over every conversation, each time in a fresh host."""
 
+import hashlib
+import inspect
 import os
 import platform
+import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
@@ -18,7 +21,6 @@ from baselines.bench import drive
 from baselines.bench.cache import cache_folder
 from baselines.bench.data import Conversation
 from baselines.bench.data.records import UNDATED
-from baselines.bench.entrants import checksum, source_of
 from baselines.bench.models import charged, identity
 from baselines.bench.options import Options
 from baselines.bench.progress import Bars
@@ -56,8 +58,8 @@ class Entrant:
             store.mode,
             parameters=redact_json(to_jsonable_python(parameters, fallback=repr)),
             varied=list(spec.given),
-            code=checksum(source_of(spec)),
-            conditions=checksum((parameters, models, conditions)),
+            code=_checksum(_source_of(spec)),
+            conditions=_checksum((parameters, models, conditions)),
             models=models,
         )
 
@@ -121,6 +123,22 @@ class Entrant:
                     longer = drive.ask(host, question, enough, max_chars)
                     row.budget_error = row.budget_error or longer.error
                 scorer.score(outcome, question, None if longer.error else longer.items)
+
+
+def _source_of(spec: StoreSpec) -> list[str]:
+    """Return the store's code, so that a resumed run can tell an earlier version."""
+    sources = []
+    for cls in spec.written.__mro__:
+        # A notebook has no file, but it does have the source of each method.
+        in_notebook = cls.__module__ == "__main__"
+        for part in vars(cls).values() if in_notebook else [sys.modules.get(cls.__module__)]:
+            with suppress(OSError, TypeError):
+                sources.append(inspect.getsource(part))  # type: ignore[arg-type]
+    return sources
+
+
+def _checksum(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:16]
 
 
 def versions() -> dict[str, str]:
