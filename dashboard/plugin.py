@@ -40,16 +40,16 @@ def memdock_commands() -> dict[str, str]:
 
 @hookimpl
 def memdock_recalled(host: "Host", served: "Served") -> None:
-    from dashboard.recall_log import log_of
+    from dashboard.recall_log import RecallLog
 
-    log_of(host).add(served)
+    host.singleton(RecallLog).add(served)
 
 
 @hookimpl
 def memdock_erase(host: "Host", access: "Access") -> None:
-    from dashboard.recall_log import log_of
+    from dashboard.recall_log import RecallLog
 
-    log_of(host).drop(access.tenant, access.namespace)
+    host.singleton(RecallLog).drop(access.tenant, access.namespace)
 
 
 @hookimpl

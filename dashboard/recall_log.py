@@ -6,12 +6,8 @@ from collections import deque
 from collections.abc import Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from memory_server.api import Served
-
-if TYPE_CHECKING:
-    from memory_server.api import Host
 
 PER_NAMESPACE, NAMESPACES, PROMPT_CHARS, MEMORIES = 100, 200, 1000, 60
 
@@ -67,7 +63,3 @@ class RecallLog:
     def drop(self, tenant: str, namespace: str) -> None:
         with self._lock:
             self._entries.pop((tenant, namespace), None)
-
-
-def log_of(host: "Host") -> RecallLog:
-    return host.singleton(RecallLog)

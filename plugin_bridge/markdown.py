@@ -103,9 +103,6 @@ class Note:
         value = self.fields.get(key, nested.get(key) if isinstance(nested, dict) else None)
         return "" if isinstance(value, dict | list | None) else str(value).strip()
 
-    def time(self, key: str) -> datetime | None:
-        return parse_time(self.text(key))
-
     def texts(self, key: str) -> list[str]:
         """A field that is a list, or words with commas between."""
         value = self.fields.get(key)

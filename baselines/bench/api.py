@@ -5,8 +5,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
 from baselines.bench.data import Conversation, Dataset, Message, Question
 from baselines.bench.entrants import Named
 from baselines.bench.experiment import run_experiment
@@ -14,7 +12,7 @@ from baselines.bench.options import Options
 from baselines.bench.report.notes import failures
 from baselines.bench.report.tables import spending
 from baselines.bench.results import Outcome, Results
-from memory_server.api import SetupError
+from memory_server.api import InvalidArguments, SetupError, validate
 
 __all__ = ["Conversation", "Dataset", "Message", "Outcome", "Question", "benchmark"]
 
@@ -33,10 +31,9 @@ def benchmark(
     failed has the value None, and a warning says why.
     """
     try:
-        chosen = Options(**options)
-    except ValidationError as error:
-        problems = (f"{problem['loc'][0]}: {problem['msg']}" for problem in error.errors())
-        raise SetupError("; ".join(problems)) from None
+        chosen = validate(Options, options)
+    except InvalidArguments as error:
+        raise SetupError(error.message) from None
     stores = [stores] if isinstance(stores, str | type) else stores
     runs = run_experiment(stores, [data] if isinstance(data, Data) else data, chosen)
     for failure in (line for results in runs for line in failures(results)):

@@ -15,12 +15,12 @@ class LiveOkapi(BM25Okapi):  # type: ignore[misc]
     """Scores equal BM25Okapi's wherever its IDF is positive. A query reads only the postings of
     its words, and a write only updates the counts."""
 
-    def __init__(
-        self, k1: float = 1.5, b: float = 0.75, epsilon: float = 0.25, *, floor: bool = True
-    ) -> None:
+    epsilon = 0.25  # BM25Okapi's default
+
+    def __init__(self, k1: float = 1.5, b: float = 0.75, *, floor: bool = True) -> None:
         self._floor = floor
         # The base constructor divides by the size of the corpus.
-        self.k1, self.b, self.epsilon = k1, b, epsilon
+        self.k1, self.b = k1, b
         self.corpus_size = 0
         self.idf: dict[str, float] = {}
         self._lengths = np.zeros(64)

@@ -6,7 +6,7 @@ from functools import cache
 
 from pydantic import Field
 
-from dashboard.recall_log import PER_NAMESPACE, PROMPT_CHARS, Entry, log_of
+from dashboard.recall_log import PER_NAMESPACE, PROMPT_CHARS, Entry, RecallLog
 from memory_server.api import (
     Access,
     Caller,
@@ -34,7 +34,7 @@ def recent_recalls(host: Host, caller: Caller, request: RecallsRequest) -> Json:
     """What this server lately recalled in a namespace, and how long that took."""
     access = request.access(host, caller)
     readable = {audience.id for audience in access.audiences()}
-    logged = log_of(host).of(access.tenant, access.namespace) if readable else []
+    logged = host.singleton(RecallLog).of(access.tenant, access.namespace) if readable else []
     entries = [entry for entry in logged if _may_see(access, entry, readable)]
     shown = entries[request.offset :][: request.limit]
     live = host.ledger.by_rows(

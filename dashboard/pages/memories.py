@@ -86,9 +86,8 @@ def _on_repeats(visit: Visit, operation: str) -> Json:
     return result
 
 
-def _manage(visit: Visit, op: str, **fields: object) -> Json:
-    result: Json = visit.run("memory_manage", op=op, memory_id=visit.query.get("id"), **fields)
-    return result
+def _manage(visit: Visit, op: str, **fields: object) -> None:
+    visit.run("memory_manage", op=op, memory_id=visit.query.get("id"), **fields)
 
 
 @memory.action("Saved. What it was before is in the history.")

@@ -1,5 +1,6 @@
 """One page of a list."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -37,7 +38,7 @@ class Listing:
 
     @property
     def last(self) -> int:
-        return max(1, -(-self.total // self.size))
+        return max(1, math.ceil(self.total / self.size))
 
 
 def listing(query: Mapping[str, str], fetch: Fetch, size: int, parameter: str) -> Listing:

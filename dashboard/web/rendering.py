@@ -48,7 +48,7 @@ def _templates() -> "Environment":
         words=lambda name: str(name).replace("_", " "),
         pretty=lambda value: json.dumps(value, ensure_ascii=False, indent=2, default=str),
         shell=lambda text: shlex.quote(str(text)),
-        day=lambda text: datetime.fromisoformat(text),
+        day=datetime.fromisoformat,
         ago=pass_context(_ago),
         exact=pass_context(lambda context, text: f"{_local(context, text):%Y-%m-%d %H:%M %Z}"),
     )

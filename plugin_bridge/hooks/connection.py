@@ -39,12 +39,11 @@ class Connection:
         for folder in (data_dir, self.folder.parent, self.folder, self._outbox):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
 
-    def keep(self, turn: dict[str, Any]) -> Path:
+    def keep(self, turn: dict[str, Any]) -> None:
         """Put a turn in the outbox, where it stays until the server has it."""
         path = self._outbox / f"{time.time_ns()}-{os.getpid()}.json"
         with replacing(path) as draft:
             draft.write_text(json.dumps(turn))
-        return path
 
     def waiting(self) -> list[Path]:
         return sorted(self._outbox.glob("[0-9]*.json"))

@@ -41,13 +41,12 @@ def import_(
 ) -> None:
     """Bring in chats, coding sessions, notes, another program's memory or an export."""
     from memory_server.api import importing, iso_time
-    from memory_server.api.importing import Job
 
     if [bool(path), bool(undo), runs].count(True) != 1:
         raise SetupError("Give one of PATH, --undo RUN and --runs")
     os.umask(0o077)
     if path:
-        job = Job(path.resolve(), print, tenant or "default", namespace, agent)
+        job = importing.Job(path.resolve(), print, tenant or "default", namespace, agent)
         job.owners, job.assume_owner = owner, assume_owner
         run_import(job, kind, dry_run=dry_run)
     elif undo:

@@ -25,7 +25,7 @@ _ANNOTATION = re.compile(r"<!-- (?:trigger|importance):[^<>\n]*+>")
 
 def _written_at(job: Job, file: Path | str, note: Note) -> datetime | None:
     for name in filter(note.text, _TIME_FIELDS):
-        if moment := note.time(name):
+        if moment := parse_time(note.text(name)):
             return moment
         job.tell(f"{file}:1: `{name}` is not one certain date, such as 2026-03-01, and is not used")
     day = _DAY.match(note.name)

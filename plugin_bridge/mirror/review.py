@@ -19,17 +19,14 @@ CONFLICT = "mirror-conflict"
 
 
 def note_proposal(note: Note, audience_id: int, source: str, key: str) -> Proposal:
-    kind, tags = note.memory_type, plain_tags(note.texts("tags"))[:MOST_TAGS]
+    tags = plain_tags(note.texts("tags"))[:MOST_TAGS]
     return Proposal(
         audience_id=audience_id,
         source=source,
         key=key,
         title=plain_line(note.title),
         content=note.body,
-        payload={
-            "memory_type": kind,
-            "metadata": {"tags": tags} if tags else {},
-        },
+        payload={"memory_type": note.memory_type, "metadata": {"tags": tags} if tags else {}},
     )
 
 

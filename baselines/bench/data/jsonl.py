@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from baselines.bench.data.records import UNDATED, Conversation, Message, Question
-from memory_server.api import SetupError
+from memory_server.api import InvalidArguments, SetupError, validate
 
 Time = Annotated[datetime, AfterValidator(lambda time: time.replace(tzinfo=time.tzinfo or UTC))]
 
@@ -77,7 +77,6 @@ def _lines(text: str, file: str) -> Iterator[tuple[str, MessageLine | QuestionLi
         if not isinstance(fields, dict):
             raise SetupError(f"{place}: each line must be one whole JSON object")
         try:
-            yield place, (QuestionLine if "question" in fields else MessageLine)(**fields)
-        except ValidationError as error:
-            problems = (f"{problem['loc'][0]}: {problem['msg']}" for problem in error.errors())
-            raise SetupError(f"{place}: {'; '.join(problems)}") from None
+            yield place, validate(QuestionLine if "question" in fields else MessageLine, fields)
+        except InvalidArguments as error:
+            raise SetupError(f"{place}: {error.message}") from None
