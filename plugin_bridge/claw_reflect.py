@@ -111,13 +111,12 @@ class Resolve(ForAgent):
 def claw_resolve(host: Host, caller: Caller, request: Resolve) -> Json:
     """Resolve a contradiction. Side `a` is the newer memory."""
     merged = request.merged_value
+    text = merged if isinstance(merged, str | None) else json.dumps(merged, ensure_ascii=False)
     values = {
         **request.scope(),
         "contradiction_id": request.contradiction_id,
         "resolution": _RESOLUTIONS.get(request.strategy, request.strategy),
-        "merged_text": merged
-        if isinstance(merged, str | None)
-        else json.dumps(merged, ensure_ascii=False),
+        "merged_text": text,
     }
     resolved: Json = host.run("resolve_contradiction", caller, values)
     return resolved | {"resolution_strategy": request.strategy}

@@ -86,10 +86,8 @@ class Marker:
 
     def _marked(self, row: Row, place: int) -> Outcome:
         (question, chat), before = self.cases[place % len(self.cases)], row.outcomes[place]
-        outcome, judge = (
-            replace(before, scores=dict(before.scores), marking_error=None),
-            self.models.judge,
-        )
+        outcome = replace(before, scores=dict(before.scores), marking_error=None)
+        judge = self.models.judge
         marks = {n: m for n, m in self.marks(question).items() if outcome.scores[n] is None}
         if marks and outcome.answer is None:
             context = _transcript(chat) if row.name == FULL_CONTEXT else outcome.context

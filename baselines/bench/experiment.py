@@ -103,10 +103,10 @@ class _Part:
             row = self.rows.get(entrant.spec.name)
             if not (row and row.stands_for(entrant.blank)):
                 self.entrants[entrant.spec.name] = entrant
-        references = [NO_MEMORY, *[FULL_CONTEXT] * self.options.full_context]
+        references = [NO_MEMORY, FULL_CONTEXT] if self.options.full_context else [NO_MEMORY]
         if not self.options.full_context:
             self.rows.pop(FULL_CONTEXT, None)
-        names = [*self.rows, *self.entrants, *references * bool(self.marker.calls())]
+        names = [*self.rows, *self.entrants, *(references if self.marker.calls() else ())]
         against = self.options.against
         if against and against not in names:
             raise SetupError(f"--against takes one of: {', '.join(dict.fromkeys(names))}")
@@ -162,25 +162,22 @@ class _Part:
         )
 
     def _saved(self) -> list[Results]:
-        runs, ours = [], self.results
-        for folder in [*[self.options.out] * self.options.resume, *self.options.saved]:
-            files = filter(Path.is_file, (folder / _slug(self.dataset.name) / FILE, folder / FILE))
-            run = next(
-                (r for r in map(Results.read, files) if r.data["name"] == ours.data["name"]), None
-            )
-            if run is None:
+        runs, ours, name = [], self.results, self.dataset.name
+        resumed = [self.options.out] if self.options.resume else []
+        for folder in (*resumed, *self.options.saved):
+            files = filter(Path.is_file, (folder / _slug(name) / FILE, folder / FILE))
+            on_our_data = (r for r in map(Results.read, files) if r.data["name"] == name)
+            if (run := next(on_our_data, None)) is None:
                 if folder in self.options.saved:
-                    raise SetupError(f"{folder} holds no run on {self.dataset.name}")
+                    raise SetupError(f"{folder} holds no run on {name}")
                 continue
             theirs = [
                 f"{n}={run.settings.get(n)}"
                 for n in _SHARED
                 if run.settings.get(n) != ours.settings[n]
             ]
-            if (
-                any(run.data[f] != ours.data[f] for f in ("sha256", "messages"))
-                or run.questions != ours.questions
-            ):
+            same_data = all(run.data[f] == ours.data[f] for f in ("sha256", "messages"))
+            if not same_data or run.questions != ours.questions:
                 theirs.append("other data or questions")
             if theirs:
                 raise SetupError(

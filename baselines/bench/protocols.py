@@ -120,9 +120,8 @@ def _locomo(question: Question) -> dict[str, Mark]:
         "multi-hop": metrics.listed_f1,
         "open-domain": lambda answer, wanted: metrics.stemmed_f1(answer, wanted.split(";")[0]),
     }
-    return {STEMMED: _overlap(scores.get(question.category, metrics.stemmed_f1))} | _general(
-        question
-    )
+    score = scores.get(question.category, metrics.stemmed_f1)
+    return {STEMMED: _overlap(score)} | _general(question)
 
 
 def _declined(question: Question, answer: str, _: LLM) -> float:

@@ -64,14 +64,8 @@ def _figures(
         if failed <= MOST_FAILED:
             figures[metric] = figure = _mean(results, _means(column))
             figure.partial = failed > 0
-            if (
-                len(
-                    repeats := _means(
-                        dict(enumerate(map(list, zip(*column.values(), strict=False))))
-                    )
-                )
-                > 1
-            ):
+            by_repeat = dict(enumerate(map(list, zip(*column.values(), strict=False))))
+            if len(repeats := _means(by_repeat)) > 1:
                 figure.sd = stdev(repeats.values())
     return figures
 

@@ -115,11 +115,8 @@ class MemoryOSMemory(VectorBaseline[MemoryOSSettings], section=MemoryOSSettings)
                     "segments": segments.get(record.id, []),
                     "analysed": record.analysed,
                 }
-            when = record.at.isoformat()
-            sources = record.source_ids
-            return {"id": record.id, "content": record.text, "timestamp": when} | (
-                place | {"source_ids": sources}
-            )
+            said = {"id": record.id, "content": record.text, "timestamp": record.at.isoformat()}
+            return said | place | {"source_ids": record.source_ids}
 
         records: list[Page | Fact] = [*self._facts.newest(), *self._pages.newest()]
         return [row(each) for each in sorted(records, key=lambda r: r.at, reverse=True)[:limit]]

@@ -71,9 +71,8 @@ def command_queue(host: Host, caller: Caller, request: QueueRequest) -> dict[str
     """Queue a command for a gateway's next heartbeat."""
     access = host.access(caller)
     access.require_operator("queue a command")
-    payload = validate(_PAYLOADS[request.command], request.payload or {}).model_dump(
-        exclude_none=True
-    )
+    given = validate(_PAYLOADS[request.command], request.payload or {})
+    payload = given.model_dump(exclude_none=True)
     named = or_(nodes.c.id == request.node_id, nodes.c.node_name == request.node_id)
     found = host.database.read(select(nodes).where(nodes.c.tenant == caller.tenant, named))
     if not found:

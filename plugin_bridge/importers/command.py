@@ -51,7 +51,7 @@ def import_(
         run_import(job, kind, dry_run=dry_run)
     elif undo:
         removed, reverted = importing.undo(open_database(), undo, dry_run=dry_run)
-        print(f"{'Dry run: ' * dry_run}{removed:,} removed, {reverted:,} changed back")
+        print(f"{'Dry run: ' if dry_run else ''}{removed:,} removed, {reverted:,} changed back")
     else:
         for run in importing.list_runs(open_database()):
             started, counts = str(iso_time(run.started_at))[:19], f"+{run.added} ~{run.updated}"
@@ -84,9 +84,8 @@ def run_import(job: "Job", kind: str | None, *, dry_run: bool) -> None:
                 job.tell(f"{bar.tasks[0].completed:,} records read")
 
     counts = {"added": 0, **+run.counts} | ({"unreadable": job.unread} if job.unread else {})
-    print(
-        f"{'Dry run: ' * dry_run}{kind}:", ", ".join(f"{n:,} {what}" for what, n in counts.items())
-    )
+    summary = ", ".join(f"{count:,} {what}" for what, count in counts.items())
+    print(f"{'Dry run: ' if dry_run else ''}{kind}: {summary}")
     for name, count in run.namespaces.most_common(_NAMESPACES_SHOWN):
         print(f"{count:>10,}  in {one_line(name)}")
     if any(name.endswith("session:unattributed") for name in run.namespaces):

@@ -53,12 +53,8 @@ class AutoMemory(Poller):
         key = Path(os.path.relpath(path, self.root)).as_posix()
         with self.ledger.write() as transaction:
             audience = transaction.audience_of(self.shared.place)
-            if (
-                note
-                and note.body
-                and not note.is_private
-                and not self.shared.holds(audience, note.body)
-            ):
+            shareable = note and note.body and not note.is_private
+            if note and shareable and not self.shared.holds(audience, note.body):
                 file_proposal(transaction, note_proposal(note, audience, FROM_AUTO_MEMORY, key))
             else:
                 withdraw_proposal(transaction, audience, FROM_AUTO_MEMORY, key)

@@ -151,6 +151,5 @@ class Sync:
             if self.request.pull:
                 report.commits_pulled = repository.count(theirs, ours)
             if self.request.push:
-                report.commits_pushed = repository.count(ours, theirs) + bool(
-                    report.files_committed
-                )
+                new_commits = 1 if report.files_committed else 0
+                report.commits_pushed = repository.count(ours, theirs) + new_commits

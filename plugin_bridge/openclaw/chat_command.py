@@ -27,9 +27,8 @@ def answer(host: Host, caller: Caller, scope: Scope, speaker: str | None, text: 
         return _profile(host, caller, scope, speaker, " ".join(text.split()[1:]))
     access = host.access(caller, **scope.within)
     if words:
-        items = host.run("retrieve", caller, {"query": text, "top_k": _SHOWN, **scope.within})[
-            "items"
-        ]
+        asked = {"query": text, "top_k": _SHOWN, **scope.within}
+        items = host.run("retrieve", caller, asked)["items"]
         found = access.memories(item["source_ids"][0] for item in items if item["source_ids"])
     else:
         tied = replace(caller, namespace=access.namespace)

@@ -62,7 +62,9 @@ def codex(launch: Launch | None) -> list[FileChange]:
             return text
         _set_server(document, "mcp_servers", launch.entry() if launch else None)
         written = tomlkit.dumps(document)
-        return written if launch else written.rstrip() and written.rstrip() + "\n"
+        if launch:
+            return written
+        return f"{written.rstrip()}\n" if written.strip() else ""
 
     folder = _codex_folder()
     return [

@@ -59,7 +59,7 @@ def load(
     if not chats:
         raise SetupError(f"{name} has no questions in the split {split!r}; see --split")
     if len(chats) < len(every):
-        why = " (none that hybrid_memory was fitted on)" * (split == "unseen")
+        why = " (none that hybrid_memory was fitted on)" if split == "unseen" else ""
         notes.append(
             f"These are {len(chats):,} of the {len(every):,} conversations of {name}{why}, so the "
             "figures do not compare with those published for the whole set."

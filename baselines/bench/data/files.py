@@ -78,7 +78,7 @@ def _stem(path: Path) -> str:
     return Path(path.name.removesuffix(".gz")).stem
 
 
-def _published(name: str, chats: list[Conversation], *notes: str) -> Dataset:
+def _published(name: str, chats: list[Conversation], notes: tuple[str, ...] = ()) -> Dataset:
     known, questions = PUBLISHED[name], [q for chat in chats for q in chat.questions]
     size = {
         "conversations": len(chats),
@@ -137,7 +137,7 @@ class _Reader:
 
     def _named(self, name: str, chats: list[Conversation]) -> Dataset:
         note = f"In {name}, {self.distractors} unrelated exchanges follow each preference."
-        return _published(name, chats, *[note] * name.startswith("PrefEval"))
+        return _published(name, chats, (note,) if name.startswith("PrefEval") else ())
 
     def _entries(self, path: Path, entries: list[Any]) -> tuple[str, list[Conversation]]:
         first = entries[0] if entries else {}
@@ -149,7 +149,8 @@ class _Reader:
             category, _, scenario = re.sub(r"^\d+_", "", _stem(path)).rpartition("_")
             return "MemDaily", list(published.memdaily(category or scenario, scenario, entries))
         if "preference" in first:
-            form = " personas" if "persona" in first else " choices" * ("conversation" in first)
+            choices = " choices" if "conversation" in first else ""
+            form = " personas" if "persona" in first else choices
             topic, turns = _stem(path), self._unrelated_turns(path)
             chats = [published.prefeval(topic, n, case, turns) for n, case in enumerate(entries)]
             return f"PrefEval{form}", chats
@@ -178,6 +179,5 @@ class _Reader:
             for folder in folders
         ]
         chars = median(sum(len(m.content) for m in chat.messages) for chat in chats)
-        return _published(
-            "BEAM" if chars < 1.2e6 else f"BEAM {'500K' if chars < 3e6 else '1M'}", chats
-        )
+        name = "BEAM" if chars < 1.2e6 else "BEAM 500K" if chars < 3e6 else "BEAM 1M"
+        return _published(name, chats)

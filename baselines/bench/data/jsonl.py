@@ -77,6 +77,9 @@ def _lines(text: str, file: str) -> Iterator[tuple[str, MessageLine | QuestionLi
         if not isinstance(fields, dict):
             raise SetupError(f"{place}: each line must be one whole JSON object")
         try:
-            yield place, validate(QuestionLine if "question" in fields else MessageLine, fields)
+            if "question" in fields:
+                yield place, validate(QuestionLine, fields)
+            else:
+                yield place, validate(MessageLine, fields)
         except InvalidArguments as error:
             raise SetupError(f"{place}: {error.message}") from None

@@ -96,13 +96,9 @@ def _checks(host: Host, cases: list[Case]) -> Iterator[tuple[str, str, bool]]:
             yield "current fact ranks first", case["newer"], ranked(questions[0])[:1] == [newer]
             yield "earlier value is still found", case["older"], older in ranked(case["older"])
         elif case["kind"] == "repeat":
-            found = ranked(questions[0])
-            yield "repeated fact is found", case["newer"], older in found or newer in found
-            yield (
-                "repeated fact takes one place",
-                case["newer"],
-                (older in found) != (newer in found),
-            )
+            places = len({older, newer}.intersection(ranked(questions[0])))
+            yield "repeated fact is found", case["newer"], places > 0
+            yield "repeated fact takes one place", case["newer"], places == 1
         else:
             for id, question in zip((older, newer), questions, strict=True):
                 found = ranked(question)

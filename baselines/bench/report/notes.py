@@ -20,9 +20,8 @@ def describe(results: Results) -> str:
 
 def models(results: Results) -> str:
     used = (pair for row in results.rows for pair in row.models.items())
-    return (
-        ", ".join(dict.fromkeys(f"{m.rpartition('@')[0]} ({role})" for role, m in used)) or "none"
-    )
+    names = dict.fromkeys(f"{model.rpartition('@')[0]} ({role})" for role, model in used)
+    return ", ".join(names) or "none"
 
 
 def notes(results: Results) -> list[str]:

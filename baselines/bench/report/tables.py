@@ -144,7 +144,7 @@ def _cell(shown: Format, figure: Estimate | None, column: Sequence[Estimate | No
     if figure is None:
         return Cell("failed")
     cell = shown(figure, [rival for rival in column if rival])
-    return replace(cell, text=cell.text + PARTIAL * figure.partial)
+    return replace(cell, text=cell.text + PARTIAL) if figure.partial else cell
 
 
 def _score(figure: Estimate, rivals: Sequence[Estimate]) -> Cell:
