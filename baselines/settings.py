@@ -21,7 +21,7 @@ class BaselineSettings(Section):
         return self.preset == "paper"
 
     def resolved(self, parameters: dict[str, Any]) -> Self:
-        """Parameters override variables, and variables the preset."""
+        """Return the settings in force: parameters override variables, and variables the preset."""
         given = self.model_dump(exclude_unset=True) | parameters
         return self.model_validate(
             self.paper_values | given if given.get("preset") == "paper" else given

@@ -17,9 +17,9 @@ def dashboard(namespace: str | None, tenant: str, browser: bool) -> None:
 
     from memory_server.api.cli import connect, ensure_server
 
-    card = ensure_server()
+    server = ensure_server()
     with connect() as client:
-        link = card.url + client.run("sign_in_link", tenant_id=tenant)["path"]
+        link = server.url + client.run("sign_in_link", tenant_id=tenant)["path"]
     if namespace:
         link += "&" + urlencode({"ns": namespace})
     print(link, flush=True)

@@ -17,7 +17,7 @@ Box = tuple[float, float, float, float]
 
 
 def draw(picture: Json) -> Json:
-    """The same graph always gives the same drawing."""
+    """Place a graph's nodes, edges and labels. The same graph always gives the same drawing."""
     nodes = sorted(picture["nodes"], key=lambda node: -node["weight"])
     number = {node["id"]: index for index, node in enumerate(nodes)}
     ends = [(number[edge["from"]], number[edge["to"]]) for edge in picture["edges"]]
@@ -37,7 +37,7 @@ def draw(picture: Json) -> Json:
 
 
 def _spread(count: int, ends: Sequence[tuple[int, int]]) -> NDArray[np.float64]:
-    """Nodes repel each other, edges pull, and a weak pull to the middle holds the loose ones."""
+    """Place nodes by forces: they repel, edges pull, and the middle weakly holds the loose ones."""
     turns = np.arange(count)
     points = np.sqrt(turns + 0.5) * np.exp(2.4j * turns)
     pull = np.zeros((count, count))
@@ -59,7 +59,7 @@ def _spread(count: int, ends: Sequence[tuple[int, int]]) -> NDArray[np.float64]:
 
 
 def _label(nodes: Sequence[Json]) -> None:
-    """Under its node or else above it. One that would cover another shows on hover or focus."""
+    """Put each label under or above its node. One with no room shows on hover or focus."""
     taken: list[Box] = [(node["x"], node["y"], node["r"], node["r"]) for node in nodes]
     for node in nodes:
         node["short"] = one_line(node["label"], LABEL_CHARS)

@@ -11,7 +11,7 @@ from memory_server.api import Served
 
 PER_NAMESPACE, NAMESPACES, PROMPT_CHARS, MEMORIES = 100, 200, 1000, 60
 
-on_trial: ContextVar[bool] = ContextVar("on_trial", default=False)
+inside_page: ContextVar[bool] = ContextVar("inside_page", default=False)
 """Set while a page runs, so that trying a prompt does not pass for an agent's recall."""
 
 
@@ -34,7 +34,7 @@ class RecallLog:
         self._lock = threading.Lock()
 
     def add(self, served: Served) -> None:
-        if on_trial.get() or not served.audiences or not served.query:
+        if inside_page.get() or not served.audiences or not served.query:
             return
         entry = Entry(
             time.time(),

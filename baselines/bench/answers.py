@@ -21,7 +21,7 @@ NOT_REACHED = "the run did not get this far"
 
 
 class Marker:
-    """Works only on what a row lacks, so a saved row is completed or judged again."""
+    """Answers and marks what a row still lacks, so a saved row is completed or judged again."""
 
     def __init__(self, dataset: Dataset, models: Models, added: Mapping[str, Metric]) -> None:
         self.protocol, self.models, self.added = PROTOCOLS[dataset.protocol], models, added
@@ -32,7 +32,7 @@ class Marker:
         return self.protocol.marks(question) if markable else {}
 
     def calls(self) -> int:
-        """An estimate for one row."""
+        """Estimate the LLM calls for answering and judging one row."""
         return sum(1 + max(len(q.rubric), not q.choices) for q, _ in self.cases if self.marks(q))
 
     def reference(self, name: str, repeats: int) -> Row:

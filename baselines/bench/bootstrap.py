@@ -29,7 +29,7 @@ class Estimate:
 
 
 def mean(values: Sequence[float], seed: int, groups: Sequence[Hashable] = ()) -> Estimate:
-    """Whole groups are resampled where there are enough of them."""
+    """Estimate a mean. Whole groups are resampled where there are enough of them."""
     if len(sums := _sums(values, groups)) == len(values):
         return _estimate(values, lambda samples: samples.mean(axis=1), seed)
     estimate = ratio(sums, seed)
@@ -47,7 +47,7 @@ def ratio(pairs: Sequence[tuple[float, float]], seed: int) -> Estimate:
 
 
 def p_value(differences: Sequence[float], seed: int, groups: Sequence[Hashable] = ()) -> float:
-    """Two-sided: how often random signs give a sum as far from zero."""
+    """Return how often random signs give a sum as far from zero, on either side."""
     sums = np.array([total for total, _ in _sums(differences, groups)])
     random, observed = np.random.default_rng(seed), abs(sums.sum()) - 1e-9
     flipped = (random.choice((-1.0, 1.0), (BLOCK, len(sums))) @ sums for _ in range(FLIPS // BLOCK))

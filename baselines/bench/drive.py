@@ -72,6 +72,6 @@ def ask(host: Host, question: Question, k: int, max_chars: int) -> Outcome:
 
 
 def explain(error: BaseException) -> str:
-    """With the store's own words, which a server keeps out of its logs but an author needs."""
+    """Describe an error in the store's own words, which a server keeps out of its logs."""
     cause = error.__cause__ or error
     return cause.message if isinstance(cause, MemdockError) else f"{type(cause).__name__}: {cause}"

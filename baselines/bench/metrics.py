@@ -31,7 +31,7 @@ def ndcg(ranked: Sequence[str], evidence: Collection[str], k: int) -> float:
 
 
 def f1(answer: str, reference: str) -> float:
-    """Over sets of words, as in the A-Mem and MemoryOS papers."""
+    """Return the F1 over sets of words, as in the A-Mem and MemoryOS papers."""
     given, wanted = set(words(answer)), set(words(reference))
     return 2 * len(given & wanted) / (len(given) + len(wanted)) if given else 0.0
 
@@ -45,7 +45,7 @@ def bleu1(answer: str, reference: str) -> float:
 
 
 def stemmed_f1(answer: str, reference: str) -> float:
-    """LoCoMo's: over Porter stems with their counts, without punctuation, articles and "and"."""
+    """Return LoCoMo's F1: over counted Porter stems, without punctuation, articles and "and"."""
     from nltk.stem.porter import PorterStemmer
 
     def stems(text: str) -> Counter[str]:
@@ -57,7 +57,7 @@ def stemmed_f1(answer: str, reference: str) -> float:
 
 
 def listed_f1(answer: str, reference: str) -> float:
-    """LoCoMo's, for multi-hop questions: each part of the reference meets its best match."""
+    """Return LoCoMo's multi-hop F1, where each part of the reference meets its best match."""
     parts = answer.split(",")
     return fmean(max(stemmed_f1(part, each) for part in parts) for each in reference.split(","))
 

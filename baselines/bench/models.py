@@ -36,7 +36,7 @@ class Models:
             llm.cache_replies(replies_folder(self._cache, sample))
 
     def explain(self, role: str, error: Exception) -> str:
-        """Name the role's own variables, where it has some."""
+        """Describe a model's error, naming the role's own variables where it has some."""
         own = self._config.variables_for("judge") != self._config.variables_for("answer")
         prefix = "JUDGE" if role == "judge" and own else "ANSWER"
         message = explain(error)

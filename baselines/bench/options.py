@@ -16,7 +16,7 @@ Metric = Callable[[Question, Outcome, LLM | None], float | None]  # the LLM is t
 
 
 class Options(BaseModel):
-    """docs/comparing-stores.md says what each means."""
+    """An experiment's options. docs/comparing-stores.md says what each means."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 

@@ -145,7 +145,7 @@ def _rubric(question: Question, answer: str, judge: LLM) -> float:
 
 
 def _ordering(question: Question, answer: str, judge: LLM) -> float:
-    """Each line stands for the first event not yet taken that the judge finds in it."""
+    """Score the order of events. A line stands for the first new one that the judge finds in it."""
     lines: list[str] = []
     for line in answer.split("\n"):
         events = (event for event in question.rubric if event not in lines and line.strip())
@@ -160,7 +160,7 @@ def _longmemeval(question: Question) -> dict[str, Mark]:
 
 
 def _followed(question: Question, answer: str, judge: LLM) -> float:
-    """The authors' four kinds of error come to a violation or an unhelpful reply."""
+    """Score 1 for a helpful answer that respects the preference, so has none of the four errors."""
     case = {"question": question.text, "answer": answer}
     violates = _judge(judge, _VIOLATES, Verdict, preference=question.answer, **case).yes
     return float(not violates and _judge(judge, _HELPS, Verdict, **case).yes)

@@ -150,7 +150,7 @@ def versions() -> dict[str, str]:
 
 
 def public_variables(host: Host) -> dict[str, Any]:
-    """Results get published, so credentials, addresses and the scratch folder are left out. The
+    """List the settings that may be published: no credentials, addresses or scratch folder. The
     baselines' settings are with their rows."""
     private = ("_KEY", "_TOKEN", "_SECRET", "_PASSWORD", "_URL", "_DIR", "_HOST", "_HOSTS")
     variables = {

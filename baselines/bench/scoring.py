@@ -51,7 +51,7 @@ class Scorer:
         outcome.scores.update(dict.fromkeys(deep) if longer is None else deep)
 
     def _shown(self, item: Item) -> Sequence[str]:
-        """A profile that cites every message does not show them all."""
+        """Return the messages that an item shows. A profile may cite all and show few."""
         cited = item.source_ids
         if len(cited) <= EXCHANGE:
             return cited
@@ -79,7 +79,8 @@ class Scorer:
                     yield id
 
     def _recognised(self, text: str, evidence: Sequence[str]) -> list[str]:
-        """Other short messages take their places too, or a dump of them would rank perfectly."""
+        """Find the messages in a text that cites none. Short ones that are no evidence take their
+        places too, or a dump of them would rank perfectly."""
         return self._quoted(text, [*evidence, *self._without_own_run])
 
     def _quoted(self, text: str, sought: Sequence[str]) -> list[str]:

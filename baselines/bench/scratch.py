@@ -32,7 +32,7 @@ def scratch_host(
     variables: Mapping[str, str] = {},
     sample: int = 0,
 ) -> Iterator[Host]:
-    """Each `sample` has LLM replies of its own."""
+    """Run a host on a temporary folder. Each `sample` has cached LLM replies of its own."""
     name, spec = (store, None) if isinstance(store, str) else (store.name, store)
     with TemporaryDirectory(prefix="memdock-bench-", ignore_cleanup_errors=True) as folder:
         settings = Settings.load(
@@ -54,7 +54,7 @@ def replies_folder(cache: Path, sample: int) -> Path:
 
 
 def wait_for_model(embedder: Embedder) -> None:
-    """A server would go on by keywords, but figures measured that way would mislead."""
+    """Wait for the embedder, or fail: figures measured by keywords alone would mislead."""
     embedder.wait_for_first_try()
     if not embedder.wait(0):
         raise SetupError(f"{embedder.problem}. The benchmark needs it.")

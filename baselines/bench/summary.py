@@ -12,7 +12,7 @@ Column = dict[int, list[float | None]]  # one metric's score in each repeat, by 
 
 
 def summarise(results: Results) -> None:
-    """The headline metrics' differences from the first row are tested, as one family."""
+    """Fill in all figures, and test the headline differences from the first row as one family."""
     columns = {row.name: _columns(results, row) for row in results.rows}
     categories = sorted({question.category for question in results.questions})
     for row in results.rows:

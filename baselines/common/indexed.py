@@ -37,7 +37,7 @@ class IndexedBaseline(VectorBaseline[ConfigT], Generic[ConfigT, IndexT]):
 
     @contextmanager
     def index(self) -> Iterator[IndexT]:
-        """An index that fails may be damaged, so the next use builds a new one."""
+        """Yield the index, up to date. One that fails may be damaged, so it is built anew."""
         try:
             self._index = self._index or self.open_index()
             if not self.index_is_current:

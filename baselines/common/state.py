@@ -42,7 +42,7 @@ class Table(Generic[RecordT]):
         return len(self._records)
 
     def __iter__(self) -> Iterator[RecordT]:
-        """Over a snapshot, so that the loop may change the table."""
+        """Iterate over a snapshot, so that the loop may change the table."""
         return iter(list(self._records.values()))
 
     def get(self, id_: str) -> RecordT | None:
@@ -81,7 +81,7 @@ class State:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """All of the block's changes or none, on disk and in memory."""
+        """Keep all of the block's changes or none, on disk and in memory."""
         before = self._connection.total_changes
         try:
             with self._connection:

@@ -20,8 +20,8 @@ class Extraction(BaseModel):
     memory: list[Extracted]
 
 
-class Models:
-    """mem0 swallows or wraps what these raise, so an outage is also kept in `outage`."""
+class SharedModels:
+    """mem0's embedder and LLM. It swallows or wraps errors, so an outage is kept in `outage`."""
 
     def __init__(self, embedder: Embedder, llm: LLM | None) -> None:
         self._embedder = embedder
@@ -66,6 +66,6 @@ class Models:
 
 
 def _as_of(day: date, prompt: str) -> str:
-    """mem0 ends its prompt with the machine's date, and has "yesterday" resolved against it."""
+    """Replace the machine's date in mem0's prompt, against which "yesterday" is resolved."""
     messages, heading, dates = prompt.rpartition("## Observation Date")
     return messages + heading + re.sub(r"\d{4}-\d\d-\d\d", day.isoformat(), dates)

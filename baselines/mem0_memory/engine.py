@@ -16,7 +16,7 @@ from typing import Any
 from baselines.common.chroma import blank_unwritten_vectors, open_chroma
 from baselines.common.indexed import BATCH, index_folder
 from baselines.common.state import Record
-from baselines.mem0_memory.adapters import Models
+from baselines.mem0_memory.adapters import SharedModels
 from baselines.settings import Mem0Settings
 from memory_server.api import LLM, Embedder, Settings, Unavailable, chunks
 
@@ -43,7 +43,7 @@ def active_signals(config: Mem0Settings) -> list[str]:
 
 
 def _import_mem0(settings: Settings, signals: Collection[str]) -> Any:
-    """mem0 reads its switches, and writes a file, when it is first imported."""
+    """Import mem0, having set the switches and the folder that it reads on import."""
     os.environ.update(MEM0_TELEMETRY="False", ORT_DISABLE_TELEMETRY="1")
     os.environ.update(MEM0_DIR=str(settings.data_dir / "mem0"))
     logging.getLogger("mem0").setLevel(logging.CRITICAL)  # its warnings quote memories
@@ -97,7 +97,7 @@ class Engine:
                 "history_db_path": ":memory:",  # on disk it would keep deleted text
             }
         )
-        self.models = self._memory.llm = self._memory.embedding_model = Models(embedder, llm)
+        self.models = self._memory.llm = self._memory.embedding_model = SharedModels(embedder, llm)
         self._stores = [self._memory.vector_store]
         if "entities" in signals:
             self._stores.append(self._memory.entity_store)  # until opened, deletions pass it by
@@ -107,7 +107,7 @@ class Engine:
     def add(
         self, messages: Sequence[dict[str, str]], at: datetime, *, infer: bool
     ) -> dict[str, str]:
-        """The new memories' texts by id."""
+        """Give mem0 messages, and return the new memories' texts by id."""
         self.models.today = at.date()
         with self._using_mem0():
             added = self._memory.add(

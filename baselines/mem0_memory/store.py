@@ -175,5 +175,5 @@ class Mem0Memory(IndexedBaseline[Mem0Settings, Engine], section=Mem0Settings):
 
 
 def _message(turn: Turn) -> dict[str, str]:
-    """mem0 shows its extractor neither a message's name nor its time."""
+    """Put a turn's time and speaker in its text, as mem0 shows its extractor neither."""
     return {"role": turn.role or "user", "content": f"[{turn.at:%Y-%m-%d %H:%M}] {turn.line}"}

@@ -15,7 +15,7 @@ from memory_server.api.text import text_terms
 
 
 def topic_by_rule(page: Page) -> Topic:
-    """The page stands for its own topic where no LLM gives one."""
+    """Make a topic of the page itself, for when no LLM gives one."""
     return Topic(content=page.text, keywords=[turn.content for turn in page.turns])
 
 

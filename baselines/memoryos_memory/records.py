@@ -80,7 +80,7 @@ class Vector(Record):
 
 
 class Vectors:
-    """Made when first needed, and again when the embedder has changed."""
+    """Saved embeddings, made when first needed and again when the embedder has changed."""
 
     def __init__(self, state: State, embedder: Embedder) -> None:
         self._saved = state.table(Vector)

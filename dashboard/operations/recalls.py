@@ -79,7 +79,7 @@ def _as_given(memory: Memory, version: int, spans: Sequence[tuple[int, int]]) ->
 
 
 def _may_see(access: Access, entry: Entry, readable: set[int]) -> bool:
-    """An agent sees its own. The tenant sees all but those that gave a private memory."""
+    """Tell whether a recall is shown: an agent's own, or to the tenant any with nothing private."""
     own = access.agent_id is not None and entry.agent_id == access.agent_id
     return (own or _oversees(access)) and entry.audience_ids <= readable
 
@@ -89,8 +89,8 @@ def _oversees(access: Access) -> bool:
 
 
 def _prompts(host: Host, entries: Sequence[Entry], audience_ids: set[int]) -> list[str | None]:
-    """A prompt is often stored as a message next. Forgetting that withholds the prompt too, as
-    does any purge, after which there is nothing left to compare it with."""
+    """Return each recall's prompt, or None where it was stored as a message and then forgotten.
+    Any purge withholds a prompt too, as there is nothing left to compare it with."""
     if not entries:
         return []
     since = min(entry.head for entry in entries)

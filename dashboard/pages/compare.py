@@ -36,7 +36,7 @@ def compare(visit: Visit) -> Json:
 
 
 def _order(visit: Visit) -> list[str]:
-    """A ballot shuffles the stores, the same way each time."""
+    """List the stores' names. A ballot shuffles them, the same way each time."""
     names = [store.name for store in visit.host.stores]
     if ballot := visit.query.get("ballot"):
         return random.Random(ballot).sample(sorted(names), len(names))
@@ -44,7 +44,7 @@ def _order(visit: Visit) -> list[str]:
 
 
 def _ask(visit: Visit, store: str, question: str) -> Json:
-    """Each store gets the same number of items, so that a length gives none away."""
+    """Ask one store. Each is asked for as many items, so that a length gives none away."""
     started, top_k = time.perf_counter(), visit.host.settings.top_k or TOP_K
     try:
         answer: Json = visit.run(
@@ -99,7 +99,7 @@ def report(visit: Visit) -> Response:
 
 
 def _reports_folder(visit: Visit) -> Path | None:
-    """Reports are the server's files and may quote any tenant, so only its operators see them."""
+    """Return the reports' folder, only to the server's operators: they may quote any tenant."""
     if visit.caller.key_id and visit.caller.kind != "admin":
         return None
     return visit.host.settings.section(DashboardSettings).dashboard_reports.expanduser().absolute()

@@ -24,8 +24,8 @@ REPORT_POLICY = (
 
 
 def refuse_other_sites(request: Request) -> None:
-    """The host has refused an Origin that is not its own. A change must carry one, and another
-    site may link to a page but not load it unseen."""
+    """Refuse a change that has no Origin, and a page that another site loads unseen. The host has
+    already refused an Origin that is not its own."""
     headers = request.headers
     foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site")
     if request.method == "POST" and (foreign or "origin" not in headers):
@@ -35,7 +35,7 @@ def refuse_other_sites(request: Request) -> None:
 
 
 def parse_fields(encoded: bytes) -> dict[str, str]:
-    """Of a query or a form. Browsers send line breaks as CR LF, and NUL is not storable."""
+    """Parse a query or a form. Browsers send line breaks as CR LF, and NUL is not storable."""
     try:
         pairs = parse_qsl(encoded.decode(), keep_blank_values=True, max_num_fields=MAX_FIELDS)
     except ValueError:

@@ -10,7 +10,7 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from dashboard.pages import PAGES
-from dashboard.recall_log import on_trial
+from dashboard.recall_log import inside_page
 from dashboard.web import sessions
 from dashboard.web.forms import Submissions, edits, typed
 from dashboard.web.messages import in_words, label
@@ -46,10 +46,10 @@ def _elsewhere(visit: Visit) -> Response:
 
 
 def _route(path: str, respond: Responder, *methods: str) -> Route:
-    """`respond` gets the form of a POST, or else the query."""
+    """Make a protected route. `respond` gets the form of a POST, or else the query."""
 
     def work(request: Request, encoded: bytes) -> Response:
-        on_trial.set(True)
+        inside_page.set(True)
         try:
             return respond(request, parse_fields(encoded))
         except MemdockError as error:
@@ -69,7 +69,7 @@ def _route(path: str, respond: Responder, *methods: str) -> Route:
 
 
 def _serve(page: Page, request: Request, fields: Mapping[str, str]) -> Response:
-    """A refused change shows its page again, with the reason and what was typed."""
+    """Show a page, or act on its form. A refused form returns with the reason and its text."""
     posted = request.method == "POST"
     query = parse_fields(request.scope["query_string"]) if posted else fields
     form = fields if posted else {}

@@ -16,7 +16,7 @@ from memory_server.api.web import caller_of
 
 
 def _cookie(request: Request) -> str:
-    """Browsers share cookies between ports, and two servers on one machine should not collide."""
+    """Name the cookie after the port, as browsers share cookies between ports."""
     return f"memdock_{request.url.port or 'session'}"
 
 

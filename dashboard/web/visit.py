@@ -18,7 +18,7 @@ PAGE_SIZE = 20
 
 
 class Visit:
-    """The URL's `ns` chooses the namespace, and its `as` the agent whose view is taken."""
+    """A request to a page. The URL's `ns` chooses the namespace, and `as` the agent to view as."""
 
     def __init__(
         self,
@@ -46,7 +46,7 @@ class Visit:
         self._tied = replace(self.caller, namespace=host.access(caller, self.namespace).namespace)
 
     def run(self, operation: str, /, **values: Any) -> Any:
-        """In the chosen namespace, as the chosen agent."""
+        """Run an operation in the chosen namespace, as the chosen agent."""
         return self.host.run(operation, self._tied, {"agent_id": self.agent_id, **values})
 
     def run_for_tenant(self, operation: str, /, **values: Any) -> Any:

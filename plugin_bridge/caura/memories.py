@@ -25,7 +25,7 @@ from memory_server.api import (
 
 @contextmanager
 def _plain_refusals() -> Iterator[None]:
-    """Caura's routes refuse with one code, where its tools have several."""
+    """Give every refusal the one code that Caura's routes have, where its tools have several."""
     try:
         yield
     except Forbidden as error:

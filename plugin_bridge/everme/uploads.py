@@ -55,7 +55,7 @@ class Upload:
 
 @dataclass
 class Waiting:
-    """Uploads stay in memory until they are imported, so that no secret in one reaches the disk."""
+    """Uploads that wait to be imported: in memory, so that no secret in one reaches the disk."""
 
     uploads: dict[str, Upload] = field(default_factory=dict)
     lock: threading.Lock = field(default_factory=threading.Lock)
@@ -106,7 +106,7 @@ def presign(host: Host, caller: Caller, request: PresignRequest) -> dict[str, An
 
 
 async def receive(request: Request) -> Response:
-    """The client sends no token here. The address is secret, and takes only the announced file."""
+    """Take the announced file, and no other. The client sends no token; the address is secret."""
     upload = request.app.state.host.singleton(Waiting).find(request.path_params["key"])
     if not 0 < int(request.headers.get("content-length", 0)) <= upload.size + _FORM_BYTES:
         raise TooLarge("The upload needs a Content-Length that fits its sizeBytes")
@@ -157,7 +157,7 @@ def sources(host: Host, caller: Caller, request: SourceRequest) -> dict[str, Any
 
 
 def _items(job: Job, document: str, title: str, content: bytes) -> Iterator[Item]:
-    """`evercli import` joins many files into one, each after a mark, below a heading of its own."""
+    """Split an upload into sections. `evercli import` joins many files, each after a mark."""
     try:
         whole, *marked = _FILE_MARK.split(content.decode("utf-8-sig"))
     except UnicodeDecodeError:

@@ -24,7 +24,7 @@ _COMMANDS_PER_BEAT = 20
 
 
 def signed(command_id: str, command: str, payload: dict[str, Any], key: str) -> dict[str, Any]:
-    """Payloads hold only text, lists and booleans, which JavaScript serialises the same way."""
+    """Sign a command. JavaScript serialises its text, lists and booleans the same way."""
     timestamp = datetime.now(UTC).isoformat(timespec="milliseconds")
     body = json.dumps(payload, ensure_ascii=False, separators=(",", ":"))
     text = f"{command_id}:{command}:{timestamp}:{body}"

@@ -10,7 +10,7 @@ from typing import Any
 
 from memory_server.api import MemdockError, Unavailable, project_names, running_server
 from plugin_bridge.hooks.connection import Connection
-from plugin_bridge.hooks.hosts import Event, read_event
+from plugin_bridge.hooks.events import Event, read_event
 from plugin_bridge.hooks.session import Session
 
 _SECONDS = 1.7  # which leaves Python time to start and end within two
@@ -114,7 +114,7 @@ class _Hook:
             self._server.deliver(turns, until=self._server.end - self._seconds * spared)
 
     def _recall(self, prompt: str) -> None:
-        """A brief that could not be given at the start goes with the next prompt."""
+        """Fetch the context: the brief, unless it has been given, and what bears on the prompt."""
         if self._session.briefed_at() is None:
             brief = self._run("project_brief")
             self.context = brief["context"]

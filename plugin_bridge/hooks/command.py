@@ -12,7 +12,7 @@ from memory_server.api.cli import (
     options,
 )
 from plugin_bridge.hooks import adapter
-from plugin_bridge.hooks.hosts import EVENTS
+from plugin_bridge.hooks.events import EVENTS
 
 _DELIVERY_SECONDS = 600
 

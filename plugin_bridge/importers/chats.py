@@ -118,7 +118,7 @@ def _branch(parents: Mapping[str, str | None], leaf: str | None, line: int) -> l
 
 
 def _items(job: Job, name: Any, started: Any, messages: list[dict[str, Any]]) -> list[Item]:
-    """ChatGPT dates a reply a moment before its prompt, and some messages not at all."""
+    """Make a chat's items, dated in order. ChatGPT dates a reply before its prompt, or never."""
     talk = validate(Conversation, {"session_id": name, "timestamp": started, "messages": messages})
     for before, message in pairwise(talk.messages):
         times = filter(None, (before.timestamp, message.timestamp))

@@ -19,7 +19,7 @@ _ASIDES = ("isMeta", "isCompactSummary", "isApiErrorMessage")
 
 
 def project_folders(path: Path) -> list[Path]:
-    """Claude Code names a project's folder after its path, with dashes for all but letters."""
+    """Find Claude Code's project folders, each named after a path with dashes for punctuation."""
     given = [path, *path.glob("*"), *path.glob("projects/*")]
     return sorted(
         folder

@@ -33,7 +33,7 @@ def _fact(job: Job, name: object, values: dict[str, Any], **fields: Any) -> Item
 
 
 def _local(written: Any) -> Any:
-    """A-Mem and MemoryOS write the machine's time without an offset."""
+    """Read a time with no offset as the machine's, which is how A-Mem and MemoryOS write it."""
     with suppress(ValueError, TypeError, OverflowError):
         compact = re.fullmatch(r"(\d{8})(\d{4})", written)
         moment = datetime.fromisoformat(f"{compact[1]}T{compact[2]}" if compact else written)

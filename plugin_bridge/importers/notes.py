@@ -63,7 +63,7 @@ def note_item(file: Path, memory: Memory, *part: object) -> Item:
 
 
 def read_sections(job: Job, file: Path, blank: Memory, *, index: bool = False) -> Iterator[Item]:
-    """A file that an agent keeps adding to: a memory for each heading with text under it."""
+    """Make a memory of each heading with text under it, for a file that an agent adds to."""
     with job.reading(file):
         whole = note_memory(job, file, read_note(file), blank)
         for memory, name in sections(whole, file.stem, index=index):

@@ -68,7 +68,7 @@ class _Resolver:
         return set(filter(is_watched, removed))
 
     def _both_removed(self, base: bytes) -> None:
-        """Git sees no conflict between a rename and a delete, or another rename."""
+        """Settle a rename against a delete or another rename, in which Git sees no conflict."""
         if not (was := entry_in(base)):
             return
         our_path, mine, ours = self._moved(was, self.ours)
@@ -81,7 +81,7 @@ class _Resolver:
             self._one_removed(our_path, base, ours, self.theirs)
 
     def _one_removed(self, path: str, base: bytes, edited: bytes, remover: str) -> None:
-        """An edit of the text outweighs a delete, but not a purge, and it follows a rename."""
+        """Keep an edit of the text against a delete, but not a purge. It follows a rename."""
         self.outcome[path] = edited
         entry, was = entry_in(edited), entry_in(base)
         if not (entry and self.base):

@@ -12,7 +12,7 @@ from plugin_bridge.mirror.git import Git, GitError
 
 
 def merge(base: Entry, ours: Entry, theirs: Entry) -> Entry:
-    """Field by field. Where both changed the same thing theirs stands, and our text is kept too."""
+    """Merge field by field. Where both changed one thing theirs stands, and our text is kept."""
     fields = {}
     for name in theirs.fields | ours.fields:
         was, mine, yours = (side.fields.get(name) for side in (base, ours, theirs))

@@ -66,7 +66,7 @@ def _is_tombstone(path: str) -> bool:
 
 
 def _is_former_name(path: str, file: Tracked) -> bool:
-    """An editor that was open while the mirror renamed the file saves under the old name."""
+    """Tell whether this may be a name from before a rename, under which an open editor saves."""
     saved, known = PurePosixPath(path), PurePosixPath(file.path or "")
     both_ours = words_in_name(saved.name, file.id) and words_in_name(known.name, file.id)
     return bool(both_ours) and saved.parent == known.parent
@@ -217,7 +217,7 @@ class _Batch:
         self.edited.add(file.id)
 
     def _bury(self, file: Tracked, stone: Entry) -> Tracked | None:
-        """An edit that the deleter cannot have seen outweighs a tombstone that is not final."""
+        """Apply a tombstone. Unless it is final, an edit that the deleter cannot have seen wins."""
         memory = self.memories.get(file.memory_row or 0)
         unwritten = memory and file.agreed and file.base.showing(memory).text != file.base.text
         contested = file.state == "live" and (unwritten or file.id in self.edited)

@@ -13,7 +13,7 @@ from plugin_bridge.mirror.from_files import take_in
 from plugin_bridge.mirror.repository import Repository
 from plugin_bridge.mirror.selection import mirrored
 from plugin_bridge.mirror.settings import MirrorSettings
-from plugin_bridge.mirror.to_files import Output
+from plugin_bridge.mirror.to_files import FileWriter
 from plugin_bridge.mirror.tracking import Tracking, erase_purged
 
 log = logging.getLogger(__name__)
@@ -50,7 +50,7 @@ class Mirror:
             cursor = self.shared.cursor()
             rows = self.shared.changed_since(since) if since else None
             rows = self._stale() if rows is None else rows
-            written = Output(self.folder, self.shared, self.tracking).write(rows)
+            written = FileWriter(self.folder, self.shared, self.tracking).write(rows)
             self._cursor, self.failure = cursor, None
             return taken, written
 
@@ -71,7 +71,7 @@ class Mirror:
                 self.report(error)
 
     def report(self, error: Exception) -> None:
-        """File names are made of titles, so the error's own message is left out."""
+        """Log and keep a failure, without the error's message: file names are made of titles."""
         cause = getattr(error, "strerror", None) or type(error).__name__
         if (failure := f"the folder is not kept up to date: {cause}") != self.failure:
             log.warning("Mirror: %s", failure)

@@ -30,7 +30,7 @@ class Repository:
         return (self.folder.root / ".git").exists()
 
     def prepare(self) -> None:
-        """Everything goes into this clone's own settings, and nothing into a tracked file."""
+        """Set up the repository, its remote and its merge driver, changing no tracked file."""
         self.folder.root.mkdir(parents=True, exist_ok=True)
         if not self.exists:
             self.git.run("init", "--initial-branch=main")
@@ -59,7 +59,7 @@ class Repository:
         return bool(self.git.ask("config", "remote.origin.url"))
 
     def unstaged(self) -> set[str]:
-        """Whatever a `.gitignore` says."""
+        """List the changed and untracked files, whatever a `.gitignore` says."""
         return set(self.git.records("ls-files", "--modified", "--others"))
 
     def commit(self, paths: Collection[str], message: str) -> int:

@@ -83,5 +83,5 @@ def _watch(mirror: Mirror, stopping: threading.Event) -> None:
 
 
 def _may_be_folder(path: Path) -> bool:
-    """A folder that is moved reports none of its files."""
+    """Tell whether an event may be a folder's, whose move reports none of its files."""
     return path.is_dir() or not (path.suffix or path.exists())

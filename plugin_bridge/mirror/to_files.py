@@ -27,7 +27,7 @@ _BATCH = 500
 
 
 @dataclass
-class Output:
+class FileWriter:
     folder: Folder
     shared: SharedMemories
     tracking: Tracking

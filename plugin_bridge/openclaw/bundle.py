@@ -22,7 +22,7 @@ def is_offered(tool: Tool) -> bool:
 
 
 def _listed(tool: Tool) -> dict[str, Any]:
-    """OpenClaw says which agent calls, so the model is not asked."""
+    """Describe a tool without its `agent_id`, since OpenClaw says which agent calls."""
     fields = {k: v for k, v in tool.schema["properties"].items() if k != "agent_id"}
     parameters = tool.schema | {"properties": fields}
     return {"name": tool.name, "description": tool.description, "parameters": parameters}
@@ -64,7 +64,7 @@ def plugin_files() -> dict[str, str]:
 
 
 def bundle_hash(files: dict[str, str]) -> str:
-    """The plugin computes the same in deploy.js."""
+    """Hash the plugin's files, as deploy.js does too."""
     joined = "".join(f"{name}\0{files[name]}\0" for name in sorted(files))
     return hashlib.sha256(joined.encode()).hexdigest()
 

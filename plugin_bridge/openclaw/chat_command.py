@@ -64,7 +64,7 @@ def _profile(host: Host, caller: Caller, scope: Scope, speaker: str | None, text
 def _change(
     host: Host, caller: Caller, scope: Scope, speaker: str | None, verb: str, rest: str
 ) -> str:
-    """A person changes their own lines, whichever agent they told them to."""
+    """Change a line of a person's own profile, whichever agent they told it to."""
     if scope.is_group and not scope.by_owner:
         return "Only the owner can change a group's profile."
     line_id, _, text = rest.partition(" ")
@@ -83,7 +83,7 @@ def _change(
 
 
 def _forget(host: Host, caller: Caller, scope: Scope, prefixes: list[str]) -> str:
-    """A person forgets from their own memory, whatever their agent's trust level."""
+    """Forget from a person's own memory, whatever their agent's trust level."""
     if scope.is_group and not scope.by_owner:
         return "Only the owner can remove a group's memories."
     if not 0 < len(prefixes) <= 50 or not all(map(_ID.fullmatch, prefixes)):

@@ -89,12 +89,12 @@ class OpenClaw:
 
     @property
     def options(self) -> Options:
-        """The plugin's. They are also the `Policy` that it sends."""
+        """The plugin's options. They are also the `Policy` that it sends."""
         return validate(Options, self.setting(f"{ENTRY}.config") or {})
 
     @property
     def owners(self) -> list[str]:
-        """The plugin's, or else the senders whom OpenClaw itself takes for the owner."""
+        """The owner's sender ids: from the plugin's options, or else from OpenClaw's own."""
         known = map(str, self.setting("commands.ownerAllowFrom") or ())
         return list(self.options.owners) or [n for n in known if re.fullmatch(r"[\w-]+:[^*]+", n)]
 

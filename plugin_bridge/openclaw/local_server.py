@@ -18,7 +18,7 @@ _KEYS_NEEDED = "requests to the server need a key, unless MEMORY_AUTH=local"
 
 
 def _from_anywhere(value: str) -> str:
-    """A store's file or a model's folder, for a server that runs in another folder."""
+    """Make a store's file or a model's folder absolute, as the server runs in another folder."""
     relative = value.endswith(".py") or value.startswith(("./", "../"))
     return str(Path(value.strip()).expanduser().resolve()) if relative else value
 
@@ -69,7 +69,7 @@ class LocalServer:
         return Keys(database) if database else None
 
     def _variables(self) -> dict[str, str | None]:
-        """The server that the plugin starts gets this command's settings."""
+        """Return the settings for the server that the plugin starts, which are this command's."""
         variables: dict[str, str | None] = {
             name: ",".join(map(_from_anywhere, value.split(",")))
             for name, value in os.environ.items()

@@ -74,7 +74,7 @@ for _program, _title in _PROGRAMS.items():
 
 
 def _launch(ctx: click.Context, program: str) -> "Launch | None":
-    """Full paths, as a desktop program has neither the shell's PATH nor its variables."""
+    """Build our command lines with full paths, as a desktop program lacks the shell's variables."""
     from plugin_bridge.setup.programs import Launch
 
     if ctx.params["undo"]:

@@ -85,7 +85,7 @@ class Step:
 
 
 def json_change(path: Path, edit: Callable[[dict[str, Any]], object]) -> FileChange:
-    """`edit` changes the file's object in place. Key order and indentation stay."""
+    """Plan a change that `edit` makes to a JSON file's object. Key order and indentation stay."""
 
     def rewrite(text: str, change: Callable[[dict[str, Any]], object] = id) -> str:
         document = json.loads(text.strip() or "{}")

@@ -8,7 +8,7 @@ from typing import Any
 import tomlkit
 
 from memory_server.api import Settings, usage_skill
-from plugin_bridge.hooks.hosts import EVENTS
+from plugin_bridge.hooks.events import EVENTS
 from plugin_bridge.setup.plan import FileChange, json_change
 from plugin_bridge.setup.shell import command_line, uses_powershell
 
@@ -98,7 +98,7 @@ def _json_server(path: Path, launch: Launch | None, folder: str = ".") -> FileCh
 
 
 def _set_server(document: dict[str, Any], key: str, entry: dict[str, Any] | None) -> None:
-    """What the user added to our entry, such as variables or a time limit, stays."""
+    """Add, update or remove our MCP server. What the user added to its entry stays."""
     servers = _part(document, key, {})
     if entry is None:
         if servers.pop(_NAME, None) is not None and not servers:
@@ -117,7 +117,7 @@ def _hooks(path: Path, program: str, launch: Launch | None) -> FileChange:
 
 
 def _set_hooks(settings: dict[str, Any], program: str, launch: Launch | None) -> None:
-    """Cursor lists an event's hooks as they are. The others list them in groups."""
+    """Add, update or remove our hooks. Cursor lists them as they are, and the others in groups."""
     events, command = _part(settings, "hooks", {}), launch and launch.hook
     for name, (_, matcher) in EVENTS[program].items():
         entries = _part(events, name, [])
@@ -149,7 +149,7 @@ def _set_hooks(settings: dict[str, Any], program: str, launch: Launch | None) ->
 
 
 def _runs(program: str, command: list[str]) -> dict[str, str]:
-    """On Windows the others use PowerShell, while Claude Code would prefer Git's bash."""
+    """Say what a hook runs. On Windows, Claude Code must be told to use PowerShell as others do."""
     shell = {"shell": "powershell"} if program == "claude-code" and uses_powershell() else {}
     return {"command": command_line(command), **shell}
 

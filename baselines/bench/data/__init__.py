@@ -31,8 +31,8 @@ def load(
     seed: int = 0,
     distractors: int = 10,
 ) -> Dataset:
-    """`fit` is the first half of the conversations, and `report` the second. `unseen` is all but
-    those that the default ranker was fitted on. `questions` are drawn at random."""
+    """Load a part of a data set. `fit` is the first half of the conversations, `report` the second,
+    and `unseen` all that the default ranker was not fitted on. `questions` are drawn at random."""
     whole = (
         data if isinstance(data, Dataset) else _find(str(data), cache_folder(cache), distractors)
     )

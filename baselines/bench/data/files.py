@@ -92,7 +92,7 @@ def _published(name: str, chats: list[Conversation], notes: tuple[str, ...] = ()
 
 
 class _Reader:
-    """Keeps a checksum of all that it reads."""
+    """Reads a data set's files, and keeps a checksum of all that it has read."""
 
     def __init__(self, distractors: int) -> None:
         self.digest = hashlib.sha256()

@@ -56,5 +56,5 @@ class Dataset:
 
 
 def parse_time(text: str, layout: str) -> datetime:
-    """The published sets name no time zone, so their clock is read as UTC."""
+    """Parse a time as UTC, since the published sets name no time zone."""
     return datetime.strptime(text.strip(), layout).replace(tzinfo=UTC)

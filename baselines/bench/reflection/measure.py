@@ -27,14 +27,14 @@ def _ranked(host: Host, question: Question, k: int) -> list[str]:
 
 
 def _nights(host: Host, first: float, count: int) -> Counter[str]:
-    """The server's own nightly job, on a simulated clock. Returns the changes by kind."""
+    """Run the server's nightly job on a simulated clock, and return the changes by kind."""
     changes = host.simulate_nights(first, count)
     del changes["processed"], changes["link"], changes["score"]
     return changes
 
 
 def a_year_on(chats: list[Conversation], nights: int, cache: Path) -> dict[str, Any]:
-    """Nothing is recalled in between, so every memory decays as far as it can."""
+    """Measure recall before and after many nights with no use, in which every memory decays."""
     before: list[float] = []
     after: list[float] = []
     changes = Counter[str]()
@@ -61,7 +61,7 @@ def labelled_cases(split: str) -> list[Case]:
 
 
 def changed_facts(split: str, cache: Path) -> dict[str, dict[str, Any]]:
-    """One user says all of a split's statements, each in a session of its own, months apart."""
+    """Count the checks that hold before and after a night, on pairs of statements months apart."""
     cases, now = labelled_cases(split), datetime.now(UTC)
     said = [
         Message(

@@ -34,8 +34,8 @@ def render(results: Results, tables: Sequence[Table], notes: Sequence[str]) -> s
 
 
 def _explorer(results: Results) -> dict[str, Any]:
-    """Stores return the same messages again and again, so each text is listed once. Of several
-    repeats, the first is shown."""
+    """Build the question explorer's data, from the first repeat. Stores return the same messages
+    again and again, so each text is listed once."""
     texts: dict[str, int] = {}
     metrics = headline_metrics(results)
 

@@ -91,7 +91,7 @@ def _overall(title: str, rows: Sequence[Row], metrics: Sequence[str]) -> Table |
 
 
 def _by_category(rows: Sequence[Row], metric: str) -> Table | None:
-    """Categories run down the page, as a data set may have many."""
+    """Tabulate one metric by category. Categories run down the page, as there may be many."""
     rows, cells = [row for row in rows if metric in row.overall], []
     for name in (name for name, figures in rows[0].by_category.items() if metric in figures):
         figures = [row.by_category[name].get(metric) for row in rows]

@@ -20,7 +20,7 @@ _LATEX = str.maketrans(
 
 
 def terminal(table: Table, width: int) -> rich.table.Table:
-    """Intervals go under their figures where one line is too narrow for both."""
+    """Lay a table out for a terminal. Intervals go under their figures where it is too narrow."""
     rows = [[replace(cell, interval=_tight(cell.interval)) for cell in row] for row in table.rows]
     columns = list(zip(*rows, strict=True))
     one_line = sum(max(len(c.text + c.interval) for c in column) + 3 for column in columns)
@@ -82,8 +82,8 @@ def latex_text(text: str) -> str:
 
 
 def latex(tables: Sequence[Table], remarks: str, label: str) -> str:
-    """Each table has all the remarks, so that it can be copied alone. They go under it, as TeX
-    cannot measure a very long caption."""
+    """Write tables as LaTeX. Each has all the remarks, so that it can be copied alone. They go
+    under it, as TeX cannot measure a very long caption."""
     floats = (_latex_table(table, remarks, f"{label} {table.title}") for table in tables)
     return "\n\n".join([r"% Needs \usepackage{booktabs,graphicx}", *floats])
 

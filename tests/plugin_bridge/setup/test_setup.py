@@ -4,7 +4,7 @@ import tomllib
 
 import pytest
 
-from plugin_bridge.hooks.hosts import EVENTS
+from plugin_bridge.hooks.events import EVENTS
 from tests.mcp_client import over_stdio
 
 THEIR_HOOK = {"hooks": [{"type": "command", "command": "say done"}]}
