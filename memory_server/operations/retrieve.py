@@ -181,18 +181,9 @@ def _query(request: RetrieveRequest, default_top_k: int | None, agent_id: str | 
 
 
 def _unseen(found: Sequence[Found], request: RetrieveRequest) -> list[Found]:
-    kept = (each for each in found if not _is_shown(each, request))
+    shown = request.shown_since, request.session_id
+    kept = (each for each in found if not each.is_said_since(*shown))
     return [replace(each, later=_unseen(each.later, request)) for each in kept]
-
-
-def _is_shown(found: Found, request: RetrieveRequest) -> bool:
-    since = request.shown_since
-    if since is None or not found.sources:
-        return False
-    return all(
-        source.role and source.session_id == request.session_id and source.timestamp >= since
-        for source in found.sources
-    )
 
 
 def _item(found: Found, explain: bool) -> Item:

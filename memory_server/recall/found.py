@@ -42,6 +42,15 @@ class Found:
     def said_at(self) -> tuple[float, int]:
         return self.sources[0].occurred_at, self.sources[0].row
 
+    def is_said_since(self, since: datetime | None, session_id: str | None) -> bool:
+        """Tell whether all of it is from messages that a session has had since then."""
+        if since is None or not self.sources:
+            return False
+        return all(
+            source.role and source.session_id == session_id and source.timestamp >= since
+            for source in self.sources
+        )
+
     def is_within(self, others: Sequence["Found"]) -> bool:
         """Tell whether the others quote all of it."""
         row = self.sources[0].row if self.spans else None

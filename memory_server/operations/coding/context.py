@@ -118,7 +118,8 @@ def prompt_context(host: Host, caller: Caller, request: PromptRequest) -> dict[s
         agent_id=access.agent_id,
     )
     recalled = recall(host.stores, here, query)
-    found = [each for each in recalled.items if not _is_shown(each, request)]
+    shown = request.shown_since, request.session_id
+    found = [each for each in recalled.items if not each.is_said_since(*shown)]
     general = close_to_prompt(host, query.text, recall(host.stores, own, query).items)
     private = close_to_prompt(host, query.text, list(filter(is_private, found)))
     found = [*private, *(without_private_changes(each) for each in found if not is_private(each))]
@@ -210,14 +211,6 @@ def _is_way_of_working(item: Found, access: Access) -> bool:
         return False
     wanted = item.is_instruction or memory.memory_type == "preference" or memory.pinned
     return bool(EVERYWHERE.match(memory.content)) or (wanted and item.fact.topic in WAYS_OF_WORKING)
-
-
-def _is_shown(item: Found, request: PromptRequest) -> bool:
-    since = request.shown_since
-    return bool(since and item.sources) and all(
-        since and each.session_id == request.session_id and each.timestamp >= since
-        for each in item.sources
-    )
 
 
 def _written(access: Access, parts: Mapping[str, Sequence[Found]], query: str = "") -> str:

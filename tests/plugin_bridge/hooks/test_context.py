@@ -1,3 +1,4 @@
+from memory_server.api import project_of
 from tests.mcp_client import over_stdio
 from tests.server import assistant
 
@@ -154,3 +155,13 @@ def test_the_tools_give_health_and_family_only_to_a_search_for_them(coder, shop)
                 assert ALLERGY in session.recalled(query)
     with over_stdio(coder.server, "--tenant", coder.tenant) as session:
         assert ALLERGY in session.instructions
+
+
+def test_a_written_note_is_never_taken_for_what_the_session_still_sees(coder, shop):
+    with tools_in(coder, shop) as session:
+        session.call("memory_write", content=PNPM)
+    asked = {"project": project_of(shop), "prompt": "pnpm or npm?", "shown_since": "2020-01-01"}
+    given = coder.server.call(
+        "POST", "/operations/prompt_context", json=asked, headers=coder.headers
+    )
+    assert PNPM in given["context"]
