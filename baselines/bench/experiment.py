@@ -23,7 +23,7 @@ from baselines.bench.results import FILE, Asked, Results, Row
 from baselines.bench.run import Entrant, public_variables, versions
 from baselines.bench.scratch import scratch_host
 from baselines.bench.settings import BenchSettings
-from baselines.bench.summary import summarise
+from baselines.bench.statistics.summary import summarise
 from memory_server.api import SetupError
 
 CALLS_WITHOUT_ASKING = 200

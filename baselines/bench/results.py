@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 from pydantic import TypeAdapter, ValidationError
 
-from baselines.bench.bootstrap import Estimate
+from baselines.bench.statistics.bootstrap import Estimate
 from memory_server.api import SetupError, replacing
 
 FILE = "results.json"

@@ -7,7 +7,7 @@ from memory_server.access import Access, Caller
 from memory_server.access.caller import DEFAULT_AGENT
 from memory_server.core.errors import Forbidden
 from memory_server.operations.documents.skills import best_skills
-from memory_server.operations.keystones import MAX_RULES, keystones_for
+from memory_server.operations.keystones.tools import MAX_RULES, keystones_for
 from memory_server.operations.recall.private import is_private
 from memory_server.operations.tools import chinese
 from memory_server.operations.tools.view import View

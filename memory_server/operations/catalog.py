@@ -1,13 +1,14 @@
 """Every operation of the host, in the order of their listing."""
 
 from memory_server.operation import operations_in
-from memory_server.operations import health, keystones, proposals, retrieve, store
-from memory_server.operations.admin import agents, keys, keystones as keeping, tenant, tool as admin
+from memory_server.operations import health, proposals, retrieve, store
+from memory_server.operations.admin import agents, keys, tenant, tool as admin
 from memory_server.operations.browsing import audit_log, graphs, memories, repeats, stores
 from memory_server.operations.coding import context, turns
 from memory_server.operations.documents import tool as doc
 from memory_server.operations.entities import browsing, upserts
 from memory_server.operations.jobs import managing, starting
+from memory_server.operations.keystones import editing, tools as keystones
 from memory_server.operations.learning import evolve, insights
 from memory_server.operations.memories import listing, manage, purge, rest, write
 from memory_server.operations.profile import changing, reading, tool as profile_tool
@@ -23,5 +24,5 @@ OPERATIONS = operations_in(
     *(context, turns),
     *(reading, changing, profile_tool),
     *(memories, graphs, repeats, stores, audit_log),
-    *(routes, admin, agents, keys, keeping, tenant),
+    *(routes, admin, agents, keys, editing, tenant),
 )

@@ -1,4 +1,4 @@
-from memory_server.operations.keystones import MAX_RULES
+from memory_server.operations.keystones.tools import MAX_RULES
 from tests.dashboard.browsing import form, run, words
 
 AGENTS, KEYSTONES = "/ui/fleet/agents", "/ui/fleet/keystones"

@@ -1,7 +1,7 @@
 """What a reader of any table has to know."""
 
-from baselines.bench.bootstrap import ENOUGH_GROUPS
 from baselines.bench.results import MOST_FAILED, Results
+from baselines.bench.statistics.bootstrap import ENOUGH_GROUPS
 
 PARTIAL = "†"
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from baselines.bench.bootstrap import Estimate
 from baselines.bench.protocols import ANSWER_METRICS
 from baselines.bench.report.notes import PARTIAL
 from baselines.bench.results import Figures, Results, Row
 from baselines.bench.scoring import IN_BUDGET
+from baselines.bench.statistics.bootstrap import Estimate
 
 SIGNIFICANT = 0.05
 _COUNTS = ("calls", "cached_calls", "input_tokens", "output_tokens", "failures")

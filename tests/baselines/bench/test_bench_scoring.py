@@ -3,13 +3,14 @@ import math
 import numpy as np
 import pytest
 
-from baselines.bench import bootstrap, metrics
+from baselines.bench import metrics
 from baselines.bench.data import Conversation, Message, Question
 from baselines.bench.report import text
 from baselines.bench.report.tables import Cell, Table
 from baselines.bench.results import Asked, Item, Outcome, Results, Row
 from baselines.bench.scoring import IN_BUDGET, Scorer
-from baselines.bench.summary import summarise
+from baselines.bench.statistics import bootstrap
+from baselines.bench.statistics.summary import summarise
 
 TEXTS = {f"m{n}": " ".join(f"w{n:02}x{word}" for word in range(10)) for n in range(30)}
 TEXTS |= {"short": "Porto.", "chinese": "周六带外婆去看牙医"}

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from platformdirs import user_cache_path
 
-from memory_server.text.secret_cues import Span, cued_secrets, is_secret_field
-from memory_server.text.secret_places import in_places, in_tables
-from memory_server.text.secret_shapes import looks_random
+from memory_server.text.secrets.cues import Span, cued_secrets, is_secret_field
+from memory_server.text.secrets.places import in_places, in_tables
+from memory_server.text.secrets.shapes import looks_random
 
 if TYPE_CHECKING:
     from kingfisher_sdk import Scanner

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from itertools import combinations
 from statistics import fmean, stdev
 
-from baselines.bench import bootstrap
-from baselines.bench.bootstrap import Estimate
 from baselines.bench.results import MOST_FAILED, Difference, Figures, Results, Row
+from baselines.bench.statistics import bootstrap
+from baselines.bench.statistics.bootstrap import Estimate
 
 Column = dict[int, list[float | None]]  # one metric's score in each repeat, by question
 

@@ -14,7 +14,7 @@ from memory_server.host import Host
 from memory_server.operation import Arguments, operation
 from memory_server.operations.admin.agents import visible_agents
 from memory_server.operations.documents.storage import Document, document_json
-from memory_server.operations.keystones import (
+from memory_server.operations.keystones.tools import (
     MAX_RULES,
     WEIGHTS,
     Rule,

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from memory_server.text.secret_shapes import PLACEHOLDER, Shape, looks_random, shape_of
+from memory_server.text.secrets.shapes import PLACEHOLDER, Shape, looks_random, shape_of
 
 Span = tuple[int, int]
 

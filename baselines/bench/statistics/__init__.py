@@ -1,0 +1,1 @@
+"""Averages, confidence intervals and paired tests of a benchmark's scores."""

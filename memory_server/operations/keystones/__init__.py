@@ -1,0 +1,1 @@
+"""Keystones: the standing rules that a tenant lays down for its agents."""

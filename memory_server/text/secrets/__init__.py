@@ -1,0 +1,5 @@
+"""Finding passwords, keys and tokens in text, and redacting them."""
+
+from memory_server.text.secrets.redaction import REDACTED, redact, redact_json
+
+__all__ = ["REDACTED", "redact", "redact_json"]
