@@ -89,7 +89,7 @@ class RetractedSentence(Wording):
         """Judge a sentence that was written in answer to `prompt`."""
         said = sentence.said
         if self._numbers and self._has_number(sentence) and not self._has_number(prompt):
-            return self._match_identifier(sentence, prompt, origin)
+            return self._match_identifier(sentence, origin)
         if said.isdisjoint(self.key or self.terms):
             return Match(self._is_paraphrased(sentence, origin, meaning))
         has_code = bool(codes := self._codes & sentence.codes)
@@ -102,7 +102,7 @@ class RetractedSentence(Wording):
         if self._is_from(prompt, sentence):
             return Match.NONE
         if has_code and (origin is Origin.ANSWER or codes & self.unique_codes):
-            return self._match_identifier(sentence, prompt, origin)
+            return self._match_identifier(sentence, origin)
         if not origin.informed and (self._is_commonplace or self._is_of_another(sentence)):
             return Match.NONE
         asked = prompt if prompt.may_ask and self.key & said - prompt.said else _NOTHING
@@ -116,14 +116,12 @@ class RetractedSentence(Wording):
         closeness = self._closeness(sentence, asked, meaning, needed)
         return Match.QUOTE if has_code and closeness > _CODE_QUOTED else Match(closeness >= needed)
 
-    def _match_identifier(self, sentence: Wording, prompt: Wording, origin: Origin) -> Match:
-        """Judge a sentence that has its code, address or long number. One that is about something
-        else, such as a commit's author, may have that for reasons of its own."""
-        subject = self.terms.keys() - Wording(" ".join(self.codes)).said - self.numbers
-        named = subject & (sentence.said | prompt.said)
+    def _match_identifier(self, sentence: Wording, origin: Origin) -> Match:
+        """Judge a sentence that has its code, address or long number. One that says more, as of a
+        commit's author or a refund, is no mere quotation."""
         added = sentence.terms.keys() - self.said - sentence.numbers
-        quotes = origin is Origin.ANSWER or len(added) < 2 or 2 * len(named) > len(subject)
-        return Match.QUOTE if quotes else Match.LOOSE
+        quotes = origin is Origin.ANSWER or len(added) < 2
+        return Match.QUOTE if quotes else max(Match.LOOSE, self._quoted(sentence, origin))
 
     def _has_number(self, other: Wording) -> bool:
         pairs = product(self._numbers, other.long_numbers)
