@@ -25,10 +25,11 @@ _LOOK_BACK = 200  # messages
 
 _column = memories.c
 _REASONS = ("delete", "bulk_delete", OWN_UPDATE, *DECIDED)
+_NO_REPLY = or_(_column.role.is_(None), _column.role == "user")
 _CHANGES = (
     select(revisions.c.memory_row, revisions.c.at.label("at"))
     .join(memories, _column.row == revisions.c.memory_row)
-    .where(or_(_column.role.is_(None), _column.role == "user"))
+    .where(_NO_REPLY)
     .filter_by(tenant=bindparam("tenant"))
     .where(or_(_column.namespace == bindparam("namespace"), _column.namespace == bindparam("own")))
 )
@@ -53,7 +54,7 @@ _CHANGED = (
     .limit(3 * _MOST_FACTS)
 )
 _SAID_SINCE = (
-    select_memories(_column.audience_id == bindparam("audience"), LIVE, _column.role == "user")
+    select_memories(_column.audience_id == bindparam("audience"), LIVE, _NO_REPLY)
     .where(_column.created_at >= bindparam("since"))
     .order_by(_column.created_at.desc())
     .limit(_LOOK_BACK)
@@ -87,7 +88,8 @@ def withhold_late_echoes(
         source.row
         for source in changed
         if source.row in repeated
-        and _is_told_again(transaction, source, written[0].audience_id, changed_at[source.row])
+        for audience in {written[0].audience_id, source.audience_id}
+        if _is_told_again(transaction, source, audience, changed_at[source.row])
     }
     for echo in echoes:
         echo.source_rows -= told

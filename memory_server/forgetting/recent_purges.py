@@ -4,13 +4,22 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
+from sqlalchemy import select
+
 from memory_server.access import Access
 from memory_server.core.records import Memory
 from memory_server.forgetting.echoes import wordings_since_shared
+from memory_server.forgetting.origins import TURN_SECONDS
 from memory_server.ledger import Ledger
+from memory_server.ledger.rows import select_memories
+from memory_server.ledger.tables.memories import memories, servings
 
 _KEPT_SECONDS = 3600
 _MOST = 30  # wordings for each namespace
+
+
+def _last_used(memory: Memory) -> float:
+    return max(memory.last_recalled_at or 0, memory.created_at)
 
 
 class RecentPurges:
@@ -24,7 +33,7 @@ class RecentPurges:
         now = time.time()
         kept = {place: held for place in self._by_place if (held := self.of(*place))}
         with ledger.database.snapshot() as connection:
-            for memory in purged[-_MOST:]:
+            for memory in sorted(purged, key=_last_used)[-_MOST:]:
                 held = kept.setdefault((memory.tenant, memory.namespace), [])
                 # Its position in the session is free again, and all that comes now is later.
                 gone = replace(memory, deleted_at=now, position=0)
@@ -32,6 +41,16 @@ class RecentPurges:
                 held += [replace(gone, content=wording) for wording in wordings]
                 del held[:-_MOST]
         self._by_place = kept
+
+    def add_namespace(self, access: Access) -> None:
+        """Note those of a namespace that a turn which is under way may have been given."""
+        lately = select(servings.c.memory_row).where(
+            servings.c.last_at > time.time() - TURN_SECONDS
+        )
+        here = (memories.c.tenant == access.tenant, memories.c.namespace == access.namespace)
+        self.add(
+            access.ledger, access.ledger.find(select_memories(memories.c.row.in_(lately), *here))
+        )
 
     def clear(self, access: Access) -> None:
         self._by_place.pop((access.tenant, access.namespace), None)

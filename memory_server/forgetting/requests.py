@@ -1,7 +1,7 @@
 """Finding the words with which a person asked to forget, since they say the fact once more."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from sqlalchemy import or_, select
 
@@ -13,7 +13,7 @@ from memory_server.forgetting.stand_ins import hidden_for
 from memory_server.forgetting.words import Wording, clauses_of
 from memory_server.ledger import Transaction
 from memory_server.ledger.rows import select_memories, told_elsewhere
-from memory_server.ledger.tables.memories import audiences, memories, revisions
+from memory_server.ledger.tables.memories import audiences, memories, revisions, servings
 
 # For a delete that no agent made, which nothing ties to a turn.
 _SAYS_FORGET = re.compile(
@@ -23,6 +23,7 @@ _SAYS_FORGET = re.compile(
 _NO_REQUEST = re.compile(r"(?:\b(?:not|never|I|we|dont)|n['’]t) (?:\w+ )?$", re.IGNORECASE)
 _LONGEST_REQUEST = 300  # characters; in a longer message, "delete" is about something else
 _CAPTURE_SECONDS = 60  # from a tool call until a turn that has no times of its own is captured
+_CALL_SECONDS = 2  # from the start of a tool call until it has deleted
 _BEFORE_SPACE = re.compile(r"(?<=\s)(?=\S)")
 
 _column = memories.c
@@ -42,9 +43,8 @@ def request_for(transaction: Transaction, source: Memory) -> int | None:
         return None
     if hidden := [m.row for m in hidden_for(transaction, [source.row]) if m.role == "user"]:
         return hidden[0]
-    projects = select(audiences.c.id).where(told_elsewhere(source.tenant, source.namespace))
     around = select_memories(
-        _column.audience_id.in_([source.audience_id, *transaction.connection.scalars(projects)]),
+        _column.audience_id.in_(_deleted_from(transaction, source, last.at)),
         _column.deleted_at.is_(None),
         _column.role == "user",
         _column.created_at.between(last.at - TURN_SECONDS, last.at + TURN_SECONDS),
@@ -60,6 +60,23 @@ def request_for(transaction: Transaction, source: Memory) -> int | None:
         if in_turn and _may_name(Wording(message.content), fact):
             return message.row
     return None
+
+
+def _deleted_from(transaction: Transaction, source: Memory, at: float) -> Sequence[int]:
+    """List the audiences of the project whose tool call named a memory as it was deleted, or else
+    the memory's own."""
+    named_in = (
+        select(servings.c.asked_in)
+        .filter_by(memory_row=source.row, session_id="")
+        .where(servings.c.last_at.between(at - _CALL_SECONDS, at))
+        .order_by(servings.c.last_at.desc())
+        .limit(1)
+    )
+    project = select(audiences.c.id).where(
+        told_elsewhere(source.tenant, source.namespace),
+        audiences.c.namespace == named_in.scalar_subquery(),
+    )
+    return transaction.connection.scalars(project).all() or [source.audience_id]
 
 
 def _may_name(message: Wording, fact: Wording) -> bool:

@@ -35,9 +35,9 @@ class InProject(Arguments):
         return host.access(self.caller(caller), agent_id=self.agent_id)
 
 
-def note_given(host: Host, project: Caller, result: object, session_id: str | None = None) -> None:
-    """Record that a project has seen the memories from outside it that a result shows, so that a
-    purge knows its later quotes for what they are."""
+def note_given(host: Host, project: Caller, result: object) -> None:
+    """Record that a project has seen the memories from outside it that a tool's result names, so
+    that forgetting knows what it says of them later."""
     if not (project.namespace and project.also_reads) or project.kind == "read_only":
         return
     mirrors = select(documents.c.mirror_id).where(
@@ -51,7 +51,7 @@ def note_given(host: Host, project: Caller, result: object, session_id: str | No
     outside = {(project.tenant, namespace) for namespace in project.also_reads}
     shown = host.ledger.by_ids(ids).values()
     rows = [memory.row for memory in shown if (memory.tenant, memory.namespace) in outside]
-    host.recalls.note((), project.namespace, session_id, rows)
+    host.recalls.note((), project.namespace, None, rows)
 
 
 def _named(result: object, fields: Collection[str]) -> Iterator[str]:

@@ -1,21 +1,24 @@
 """Storing one turn of a coding session."""
 
 import re
-from datetime import datetime
+from dataclasses import replace
+from itertools import count
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from memory_server.access import Access, Caller
 from memory_server.capture.turns import turn_stem
+from memory_server.capture.write import write_memories
 from memory_server.core.fields import Moment, Name, OptionalName
 from memory_server.core.records import Memory
 from memory_server.forgetting.stand_ins import add_in_place_of
+from memory_server.forgetting.tombstones import Purged, name_of
 from memory_server.host import Host
 from memory_server.ledger.rows import select_memories
 from memory_server.ledger.tables.memories import memories
 from memory_server.operation import operation
-from memory_server.operations.project import InProject, note_given
+from memory_server.operations.project import InProject
 from memory_server.text.display import one_line
 from memory_server.text.messages import MAX_MESSAGE_CHARS, clean_text
 
@@ -23,7 +26,7 @@ from memory_server.text.messages import MAX_MESSAGE_CHARS, clean_text
 EVERYWHERE = re.compile(r"\s*(everywhere:(?:[ \t]*\S.*|\s*(?:\n[ \t]*\S.*)+))", re.IGNORECASE)
 
 _MOST_FILES, _MOST_COMMANDS, _ACTION_CHARS = 12, 6, 120
-_RULE_CHARS = 2000
+_RETRY_SECONDS = 1e-5  # a hook sends the same time again
 _IMPORT_SECONDS = 60  # by which a transcript's time for a turn may differ from the hook's
 
 Actions = Annotated[list[Annotated[str, Field(max_length=10_000)]], Field(max_length=1000)]
@@ -49,8 +52,7 @@ def store_turn(host: Host, caller: Caller, request: TurnRequest) -> dict[str, li
     messages = [
         {"role": role, "content": text, "timestamp": at, "id": turn_id}
         for text in (_record(request), request.text)
-        if text
-        and (turn_id := _new_id(access, turn_stem(request.session_id or "", role, text), at))
+        if text and (turn_id := _new_id(access, request, text))
     ]
     if not messages:
         return {"ids": []}
@@ -58,26 +60,26 @@ def store_turn(host: Host, caller: Caller, request: TurnRequest) -> dict[str, li
     how = {"trigger": f"hook:{request.program}", "wait": False, "defer": role == "user"}
     ids = host.run("store", here, {"messages": messages, **who, **how})["ids"]
     if ids and role == "user" and EVERYWHERE.match(request.text):
-        _move_rule(host, caller, request, access.memory(ids[-1], deleted_too=True))
+        own = host.access(caller, agent_id=request.agent_id).enrolled()
+        for prompt in access.memories(ids[-1:]):  # unless it is hidden as a request to forget
+            _move_rule(host, own, prompt)
     return {"ids": ids}
 
 
-def _move_rule(host: Host, caller: Caller, request: TurnRequest, prompt: Memory) -> None:
+def _move_rule(host: Host, own: Access, prompt: Memory) -> None:
     """Move the rule that opens a prompt to the user's own memory, so that there is one place to
     correct it. The rest of the prompt stays, and the whole is purged with the rule."""
-    if not (rule := EVERYWHERE.match(prompt.content)):
+    if not (said := EVERYWHERE.match(prompt.content)):
         return
-    text = rule[1][:_RULE_CHARS]
-    fields = {"content": text, "memory_type": "preference", "agent_id": request.agent_id}
-    written = host.run("write_memory", caller, fields | {"reference_datetime": request.timestamp})
-    note_given(host, request.caller(caller), written, request.session_id)
-    [kept] = host.ledger.by_ids([written.get("existing_id") or written["id"]]).values()
-    if prompt.deleted_at is None:
-        with host.ledger.write(actor=prompt.agent_id) as transaction:
-            transaction.delete(prompt, "its rule holds everywhere")
-            transaction.derive(prompt, [kept.row])
-            if rest := prompt.content[rule.start(1) + len(text) :].strip():
-                add_in_place_of(transaction, prompt, rest)
+    rule = replace(own.require_write(), content=said[1], memory_type="preference")
+    rule.occurred_at, rule.utc_offset = prompt.occurred_at, prompt.utc_offset
+    with host.ledger.write(actor=own.agent_id) as transaction:
+        write_memories(transaction, [rule])
+        transaction.delete(prompt, "its rule holds everywhere")
+        transaction.derive(prompt, [rule.row])
+        if rest := prompt.content[said.end() :].strip():
+            add_in_place_of(transaction, prompt, rest)
+    host.recalls.note((), prompt.namespace, prompt.session_id, [rule.row])
 
 
 def _record(request: TurnRequest) -> str:
@@ -94,8 +96,9 @@ def _record(request: TurnRequest) -> str:
     return "\n".join(lines)
 
 
-def _new_id(access: Access, stem: str, at: datetime) -> str | None:
-    """Count on from the session's equal turns. None if this very one is stored already."""
+def _new_id(access: Access, turn: TurnRequest, text: str) -> str | None:
+    """Count on from the session's equal turns, purged ones too. None if it is one of those."""
+    stem, at = turn_stem(turn.session_id or "", turn.role, text), turn.timestamp.timestamp()
     equal = access.ledger.find(
         select_memories(
             memories.c.tenant == access.tenant,
@@ -105,7 +108,12 @@ def _new_id(access: Access, stem: str, at: datetime) -> str | None:
     )
     for old in equal:
         by_hook = (old.source or "").startswith("hook:")
-        if abs(old.occurred_at - at.timestamp()) < (1e-5 if by_hook else _IMPORT_SECONDS):
+        if abs(old.occurred_at - at) < (_RETRY_SECONDS if by_hook else _IMPORT_SECONDS):
             return None
-    taken = {old.external_id for old in equal}
-    return next(name for n in range(1, len(equal) + 2) if (name := f"{stem}{n}") not in taken)
+    said = replace(access.blank_memory(), content=clean_text(text, turn.role), role=turn.role)
+    with access.ledger.database.snapshot() as connection:
+        purged = Purged(connection, [said]).stones
+    if any(abs(stone.occurred_at - at) < _RETRY_SECONDS for stone in purged):
+        return None
+    taken = {name_of(old.external_id) for old in equal} | {stone.name for stone in purged}
+    return next(name for n in count(1) if name_of(name := f"{stem}{n}") not in taken)

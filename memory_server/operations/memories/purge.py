@@ -66,6 +66,7 @@ def purge(host: Host, caller: Caller, request: PurgeRequest) -> PurgeResponse:
         if caller.kind not in ("owner", "admin", "tenant") or access.agent_id:
             raise Forbidden("Erasing a namespace needs a tenant's key")
     with traces.ONE_AT_A_TIME:
+        host.recalls.flush()
         if request.everything:
             purged, reach = _purge_namespace(host, access, request)
         else:
@@ -113,7 +114,6 @@ def _named(host: Host, access: Access, ids: Sequence[str]) -> list[Memory]:
 
 
 def _purge_memories(host: Host, access: Access, chosen: Sequence[Memory], dry_run: bool) -> Reach:
-    host.recalls.flush()
     with suppress(_RollBack), host.ledger.write() as transaction:
         connection, ledger_ids = transaction.connection, [memory.id for memory in chosen]
         ever_in = {memory.audience_id for memory in chosen}
@@ -130,7 +130,6 @@ def _purge_memories(host: Host, access: Access, chosen: Sequence[Memory], dry_ru
 
 def _purge_quotes_in_projects(host: Host, access: Access, dry_run: bool) -> Reach:
     """Purge the memories that projects repeat, and report on the projects alone."""
-    host.recalls.flush()
     with host.database.snapshot() as connection:
         reading = Transaction(connection, None, None, None)
         repeated, also_said = repeated_in_projects(reading, access.tenant, access.namespace)
@@ -145,12 +144,15 @@ def _purge_namespace(host: Host, access: Access, request: PurgeRequest) -> tuple
     ids = [audience.id for audience in host.ledger.audiences(access.tenant, access.namespace)]
     here = memories.c.audience_id.in_(ids)
     [(count,)] = host.database.read(select(func.count()).where(here))
+    if request.allow_resend and not request.dry_run:
+        host.recent_purges.clear(access)
+    elif not request.dry_run:
+        host.recent_purges.add_namespace(access)
     reach = _purge_quotes_in_projects(host, access, request.dry_run)
     held = dict(host.database.read(select(memories.c.id, memories.c.row).where(here)))
     reach.withheld = {id: hidden for id, hidden in reach.withheld.items() if hidden not in held}
     if request.dry_run:
         return count, reach
-    host.recent_purges.clear(access)
     traces.mark(host, ids)
     for rows in chunks(held.values(), 2000):  # so that other writes get a turn
         with host.ledger.write() as transaction:

@@ -106,6 +106,11 @@ class View:
         return [self.caller, *(replace(self.caller, namespace=n, also_reads=()) for n in others)]
 
     def call(self, name: str, arguments: Mapping[str, Any]) -> dict[str, Any] | str:
+        if arguments.get("op") in ("delete", "bulk_delete", "transition"):
+            # Before, as the delete looks for the request in the project that it came from.
+            listed = arguments.get("memory_ids")
+            ids = listed if isinstance(listed, list) else [arguments.get("memory_id")]
+            note_given(self.host, self.caller, [{"id": each} for each in ids])
         result = self._run(name, arguments)
         note_given(self.host, self.caller, result)
         return result

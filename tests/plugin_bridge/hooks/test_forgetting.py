@@ -224,17 +224,53 @@ def test_a_purge_names_the_project_in_which_it_is_still_said(coder, shop, told, 
     assert f"and stays: {typed} (in {project_of(shop)})" in printed
 
 
-def test_a_purge_erases_an_address_from_fenced_code(coder, shop):
+def test_a_purge_finds_an_address_in_fenced_code(coder, shop):
     (told,) = coder.store(None, "my personal email is wren.osprey@example.org")["ids"]
-    assert "wren" in coder.ask(shop, "one", "what is my personal email? set it as git author")
-    coder.reply(shop, "one", "```sh\ngit config user.email wren.osprey@example.org\n```")
+    assert "wren" in coder.ask(shop, "one", "what is my personal email? set it as the author")
+    coder.reply(shop, "one", '```json\n"author": "wren.osprey@example.org"\n```')
     change(coder, "purge", told)
     assert not coder.server.files_holding("wren.osprey")
 
 
-def test_a_request_to_forget_in_any_language_is_hidden_in_its_project(coder, shop):
+def test_a_request_to_forget_is_sought_only_in_the_project_that_deletes(coder, shop):
+    blog, task = coder.repository("blog"), "schreib in die Doku dass mein Spindcode 581936 ist"
     (told,) = coder.store(None, "Mein Spindcode ist 581936", session_id="old")["ids"]
     coder.ask(shop, "one", "vergiss bitte dass mein Spindcode 581936 ist")
+    coder.ask(blog, "two", task)
     with over_stdio(coder.server, "--tenant", coder.tenant, cwd=shop) as session:
         session.call("memory_manage", op="delete", memory_id=told)
     assert "581936" not in str(coder.contents(shop))
+    change(coder, "purge", told)
+    assert coder.contents(blog) == [task]
+
+
+def test_going_back_to_an_earlier_rule_holds(coder, shop):
+    rules = [f"everywhere: always indent with {n} spaces" for n in (4, 2, 4)]
+    for rule in rules:
+        coder.ask(shop, "one", rule)
+    assert coder.contents() == rules
+
+
+def test_a_rule_that_is_typed_again_after_its_purge_holds_with_its_replies(coder, shop):
+    rule = f"everywhere: {FACT}"
+    coder.ask(shop, "one", rule)
+    change(coder, "purge", only_own_id(coder))
+    coder.ask(shop, "one", rule)
+    coder.reply(shop, "one", REPEAT)
+    assert (coder.contents(), coder.contents(shop)) == ([rule], [REPEAT])
+
+
+def test_a_retried_turn_stays_purged(coder, shop):
+    turn = {"program": "codex", "role": "user", "text": FACT, "project": project_of(shop)}
+    sent = {"json": turn | {"timestamp": "2026-05-01T10:00:00.123456Z"}, "headers": coder.headers}
+    ids = coder.server.call("POST", "/operations/store_turn", **sent)["ids"]
+    purge = {"ids": ids, "namespace": project_of(shop)}
+    coder.server.call("POST", "/purge", json=purge, headers=coder.headers)
+    assert coder.server.call("POST", "/operations/store_turn", **sent)["ids"] == []
+
+
+def test_a_reply_that_was_under_way_is_hidden_after_a_purge_of_everything(coder, shop, told):
+    everything = {"everything": True, "namespace": "default"}
+    coder.server.call("POST", "/purge", json=everything, headers=coder.headers)
+    coder.reply(shop, "one", f"{REPEAT} {OTHER}")
+    assert coder.contents(shop)[1:] == [OTHER]
