@@ -263,7 +263,12 @@ class Retracted:
             origin = self._origins.of(source, message)
         match = statement.match(self._wording(text), prompt, origin, self._meaning)
         # A project that was never given the fact may have found the same thing out by itself.
-        return match if self._origins.was_given(source, message) else min(match, Match.LOOSE)
+        # Its sessions run side by side, so the last prompt before a delete may be another's task.
+        guessed = message.role == "user" and message.namespace != source.namespace
+        is_sure = self._origins.was_given(source, message) and (
+            not guessed or self._says_forget(message.content)
+        )
+        return match if is_sure else min(match, Match.LOOSE)
 
     def _could_have(self, source: Memory, message: Memory) -> bool:
         """Tell whether a message's author could have known a memory. Other agents cannot read a

@@ -124,9 +124,13 @@ def _changed(transaction: Transaction, access: Access, first: Memory) -> dict[in
 
 
 def _is_told_again(transaction: Transaction, source: Memory, audience: int, since: float) -> bool:
-    retracted = Retracted(transaction, [source])
-    for message in transaction.find(_SAID_SINCE, {"audience": audience, "since": since}):
-        says_it = message.row != source.row and retracted.echo(message)
-        if says_it and not (Wording(message.content).asks or retracted.is_request(message, source)):
+    """Tell whether a user has said it since, or a written memory has all of its words."""
+    retracted, terms = Retracted(transaction, [source]), Wording(source.content).terms.keys()
+    for memory in transaction.find(_SAID_SINCE, {"audience": audience, "since": since}):
+        if memory.row == source.row or not retracted.echo(memory):
+            continue
+        said = Wording(memory.content)
+        states = not retracted.is_request(memory, source) if memory.role else terms <= said.said
+        if states and not said.asks:
             return True
     return False

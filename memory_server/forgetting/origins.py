@@ -30,7 +30,9 @@ _AFTER_RECALL = (
 def is_later(message: Memory, source: Memory) -> bool:
     if source.role and _session(message) == _session(source) and source.session_id:
         return message.position > source.position
-    return (message.occurred_at, message.row) > (source.occurred_at, source.row)
+    # A written memory has been known since it was written, though it may be dated later.
+    known = source.occurred_at if source.role else min(source.occurred_at, source.created_at)
+    return (message.occurred_at, message.row) > (known, source.row)
 
 
 def _session(memory: Memory) -> tuple[int, str | None]:

@@ -30,10 +30,10 @@ class RecentPurges:
 
     def add(self, ledger: Ledger, purged: Sequence[Memory]) -> None:
         """Note memories that are about to be purged."""
-        now = time.time()
+        now, told = time.time(), (memory for memory in purged if memory.role in (None, "user"))
         kept = {place: held for place in self._by_place if (held := self.of(*place))}
         with ledger.database.snapshot() as connection:
-            for memory in sorted(purged, key=_last_used)[-_MOST:]:
+            for memory in sorted(told, key=_last_used)[-_MOST:]:
                 held = kept.setdefault((memory.tenant, memory.namespace), [])
                 # Its position in the session is free again, and all that comes now is later.
                 gone = replace(memory, deleted_at=now, position=0)
@@ -43,14 +43,13 @@ class RecentPurges:
         self._by_place = kept
 
     def add_namespace(self, access: Access) -> None:
-        """Note those of a namespace that a turn which is under way may have been given."""
-        lately = select(servings.c.memory_row).where(
-            servings.c.last_at > time.time() - TURN_SECONDS
-        )
-        here = (memories.c.tenant == access.tenant, memories.c.namespace == access.namespace)
-        self.add(
-            access.ledger, access.ledger.find(select_memories(memories.c.row.in_(lately), *here))
-        )
+        """Note those of a namespace that a turn which is under way may have said or been given."""
+        since, column = time.time() - TURN_SECONDS, memories.c
+        served = select(servings.c.memory_row).where(servings.c.last_at > since)
+        here = select_memories(column.tenant == access.tenant, column.namespace == access.namespace)
+        newest = here.where(column.created_at > since).order_by(column.row.desc()).limit(_MOST)
+        found = access.ledger.find(here.where(column.row.in_(served))) + access.ledger.find(newest)
+        self.add(access.ledger, list({memory.row: memory for memory in found}.values()))
 
     def clear(self, access: Access) -> None:
         self._by_place.pop((access.tenant, access.namespace), None)

@@ -16,7 +16,7 @@ from memory_server.core.query import FactMatch, Query
 from memory_server.core.records import Audience
 from memory_server.host import Host
 from memory_server.operation import operation
-from memory_server.operations.coding.turns import EVERYWHERE
+from memory_server.operations.coding.everywhere import EVERYWHERE
 from memory_server.operations.project import InProject
 from memory_server.operations.recall.private import (
     close_to_prompt,

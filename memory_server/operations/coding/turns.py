@@ -1,6 +1,5 @@
 """Storing one turn of a coding session."""
 
-import re
 from dataclasses import replace
 from itertools import count
 from typing import Annotated, Literal
@@ -9,21 +8,16 @@ from pydantic import Field
 
 from memory_server.access import Access, Caller
 from memory_server.capture.turns import turn_stem
-from memory_server.capture.write import write_memories
 from memory_server.core.fields import Moment, Name, OptionalName
-from memory_server.core.records import Memory
-from memory_server.forgetting.stand_ins import add_in_place_of
 from memory_server.forgetting.tombstones import Purged, name_of
 from memory_server.host import Host
 from memory_server.ledger.rows import select_memories
 from memory_server.ledger.tables.memories import memories
 from memory_server.operation import operation
+from memory_server.operations.coding.everywhere import EVERYWHERE, move_rule
 from memory_server.operations.project import InProject
 from memory_server.text.display import one_line
 from memory_server.text.messages import MAX_MESSAGE_CHARS, clean_text
-
-# The rest of its line or, where that is empty, the paragraph below.
-EVERYWHERE = re.compile(r"\s*(everywhere:(?:[ \t]*\S.*|\s*(?:\n[ \t]*\S.*)+))", re.IGNORECASE)
 
 _MOST_FILES, _MOST_COMMANDS, _ACTION_CHARS = 12, 6, 120
 _RETRY_SECONDS = 1e-5  # a hook sends the same time again
@@ -61,25 +55,8 @@ def store_turn(host: Host, caller: Caller, request: TurnRequest) -> dict[str, li
     ids = host.run("store", here, {"messages": messages, **who, **how})["ids"]
     if ids and role == "user" and EVERYWHERE.match(request.text):
         own = host.access(caller, agent_id=request.agent_id).enrolled()
-        for prompt in access.memories(ids[-1:]):  # unless it is hidden as a request to forget
-            _move_rule(host, own, prompt)
+        move_rule(host, own, access.memory(ids[-1], deleted_too=True))
     return {"ids": ids}
-
-
-def _move_rule(host: Host, own: Access, prompt: Memory) -> None:
-    """Move the rule that opens a prompt to the user's own memory, so that there is one place to
-    correct it. The rest of the prompt stays, and the whole is purged with the rule."""
-    if not (said := EVERYWHERE.match(prompt.content)):
-        return
-    rule = replace(own.require_write(), content=said[1], memory_type="preference")
-    rule.occurred_at, rule.utc_offset = prompt.occurred_at, prompt.utc_offset
-    with host.ledger.write(actor=own.agent_id) as transaction:
-        write_memories(transaction, [rule])
-        transaction.delete(prompt, "its rule holds everywhere")
-        transaction.derive(prompt, [rule.row])
-        if rest := prompt.content[said.end() :].strip():
-            add_in_place_of(transaction, prompt, rest)
-    host.recalls.note((), prompt.namespace, prompt.session_id, [rule.row])
 
 
 def _record(request: TurnRequest) -> str:
@@ -113,7 +90,9 @@ def _new_id(access: Access, turn: TurnRequest, text: str) -> str | None:
     said = replace(access.blank_memory(), content=clean_text(text, turn.role), role=turn.role)
     with access.ledger.database.snapshot() as connection:
         purged = Purged(connection, [said]).stones
-    if any(abs(stone.occurred_at - at) < _RETRY_SECONDS for stone in purged):
-        return None
+    for stone in purged:
+        is_retyped = at > stone.created_at
+        if abs(stone.occurred_at - at) < (_RETRY_SECONDS if is_retyped else _IMPORT_SECONDS):
+            return None
     taken = {name_of(old.external_id) for old in equal} | {stone.name for stone in purged}
     return next(name for n in count(1) if name_of(name := f"{stem}{n}") not in taken)

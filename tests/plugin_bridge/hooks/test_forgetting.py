@@ -248,7 +248,45 @@ def test_going_back_to_an_earlier_rule_holds(coder, shop):
     rules = [f"everywhere: always indent with {n} spaces" for n in (4, 2, 4)]
     for rule in rules:
         coder.ask(shop, "one", rule)
-    assert coder.contents() == rules
+    assert sorted(coder.contents()) == sorted(rules[:2])
+    brief = coder.start(coder.repository("blog"), "two")
+    assert brief.rindex("4 spaces") > brief.rindex("2 spaces")
+
+
+def test_a_rule_that_was_typed_twice_is_forgotten_in_one_step(coder, shop):
+    coder.ask(shop, "one", f"everywhere: {FACT}")
+    coder.reply(shop, "one", f"{REPEAT} {OTHER}")
+    coder.ask(shop, "two", f"everywhere: {FACT}")
+    change(coder, "forget", only_own_id(coder))
+    assert (coder.contents(), coder.contents(shop)) == ([], [OTHER])
+
+
+def test_a_rule_is_not_taken_for_a_request_to_forget(coder, shop):
+    (old,) = coder.store(None, "keep merged branches on the remote")["ids"]
+    change(coder, "forget", old)
+    rule = "everywhere: delete merged branches on the remote"
+    coder.ask(shop, "one", rule)
+    assert (coder.contents(), coder.contents(shop)) == ([rule], [])
+
+
+def test_a_purge_erases_no_prompt_that_only_came_before_a_delete(coder, shop):
+    (told,) = coder.store(None, "the staging db listens on port 54329")["ids"]
+    task = "document that the staging db listens on port 54329"
+    coder.ask(shop, "one", "pls drop that staging db note from ur global memory")
+    coder.ask(shop, "two", task)
+    with over_stdio(coder.server, "--tenant", coder.tenant, cwd=shop) as session:
+        session.call("memory_manage", op="delete", memory_id=told)
+    purged = coder.server.call("POST", "/purge", json={"ids": [told]}, headers=coder.headers)
+    assert purged["erased"] == [told] and coder.server.files_holding(task)
+
+
+def test_a_note_that_shares_a_word_does_not_tell_a_forgotten_fact_again(coder, shop):
+    (told,) = coder.store(None, "my personal email is kit.heron@example.org")["ids"]
+    change(coder, "forget", told)
+    note = {"arguments": {"content": "Removed kit.heron@example.org from package.json"}}
+    coder.server.call("POST", "/tools/write", json=note, headers=coder.headers)
+    coder.reply(shop, "one", f"Your personal email is kit.heron@example.org. {OTHER}")
+    assert coder.contents(shop) == [OTHER]
 
 
 def test_a_rule_that_is_typed_again_after_its_purge_holds_with_its_replies(coder, shop):
@@ -260,16 +298,23 @@ def test_a_rule_that_is_typed_again_after_its_purge_holds_with_its_replies(coder
     assert (coder.contents(), coder.contents(shop)) == ([rule], [REPEAT])
 
 
-def test_a_retried_turn_stays_purged(coder, shop):
-    turn = {"program": "codex", "role": "user", "text": FACT, "project": project_of(shop)}
-    sent = {"json": turn | {"timestamp": "2026-05-01T10:00:00.123456Z"}, "headers": coder.headers}
-    ids = coder.server.call("POST", "/operations/store_turn", **sent)["ids"]
+@pytest.mark.parametrize("again", ["10:00:00.123456", "10:00:00.4"])
+def test_a_turn_that_is_delivered_again_stays_purged(coder, shop, again):
+    def deliver(time):
+        turn = {"program": "codex", "role": "user", "text": FACT, "project": project_of(shop)}
+        sent = {"json": turn | {"timestamp": f"2026-05-01T{time}Z"}, "headers": coder.headers}
+        return coder.server.call("POST", "/operations/store_turn", **sent)["ids"]
+
+    ids = deliver("10:00:00.123456")
     purge = {"ids": ids, "namespace": project_of(shop)}
     coder.server.call("POST", "/purge", json=purge, headers=coder.headers)
-    assert coder.server.call("POST", "/operations/store_turn", **sent)["ids"] == []
+    assert deliver(again) == []
 
 
-def test_a_reply_that_was_under_way_is_hidden_after_a_purge_of_everything(coder, shop, told):
+@pytest.mark.parametrize("recalled", [False, True])
+def test_a_reply_that_was_under_way_is_hidden_after_a_purge_of_everything(coder, shop, recalled):
+    coder.store(None, FACT)
+    coder.ask(shop, "one", "what is my staging PIN" if recalled else "go on")
     everything = {"everything": True, "namespace": "default"}
     coder.server.call("POST", "/purge", json=everything, headers=coder.headers)
     coder.reply(shop, "one", f"{REPEAT} {OTHER}")
