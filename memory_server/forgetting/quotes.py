@@ -86,7 +86,7 @@ def repeated_in_projects(
 
 def _loaded(transaction: Transaction, rows: Iterable[int]) -> Iterator[list[Memory]]:
     for part in chunks(rows):
-        yield transaction.find(select_memories(memories.c.row.in_(part)))
+        yield transaction.find(select_memories(memories.c.row.in_(part)).order_by(memories.c.row))
 
 
 def _keep_the_rest(transaction: Transaction, echo: Echo) -> Memory | None:
