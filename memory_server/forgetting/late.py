@@ -10,7 +10,7 @@ from memory_server.access import Access
 from memory_server.core.projects import OWN, PREFIX
 from memory_server.core.records import OWN_UPDATE, Memory
 from memory_server.forgetting.echoes import DECIDED, Retracted
-from memory_server.forgetting.recent_purges import RecentPurges
+from memory_server.forgetting.recent_purges import COVERED_SECONDS, MOST_FACTS, RecentPurges
 from memory_server.forgetting.words import Wording
 from memory_server.ledger import Transaction
 from memory_server.ledger.rows import LIVE, select_memories
@@ -19,8 +19,6 @@ from memory_server.ledger.tables.memories import memories, revisions, servings
 if TYPE_CHECKING:
     from memory_server.search import SearchIndex
 
-_ANYWHERE_SECONDS = 3600
-_MOST_FACTS = 30
 _LOOK_BACK = 200  # messages
 
 _column = memories.c
@@ -51,7 +49,7 @@ _CHANGED = (
         ),
     )
     .order_by(revisions.c.at.label("at").desc())
-    .limit(3 * _MOST_FACTS)
+    .limit(3 * MOST_FACTS)
 )
 _SAID_SINCE = (
     select_memories(_column.audience_id == bindparam("audience"), LIVE, _NO_REPLY)
@@ -88,8 +86,7 @@ def withhold_late_echoes(
         source.row
         for source in changed
         if source.row in repeated
-        for audience in {written[0].audience_id, source.audience_id}
-        if _is_told_again(transaction, source, audience, changed_at[source.row])
+        and _is_told_again(transaction, source, written[0].audience_id, changed_at[source.row])
     }
     for echo in echoes:
         echo.source_rows -= told
@@ -111,22 +108,24 @@ def _changed(transaction: Transaction, access: Access, first: Memory) -> dict[in
         "tenant": access.tenant,
         "namespace": access.namespace,
         "own": _own(access),
-        "since": transaction.now - _ANYWHERE_SECONDS,
+        "since": transaction.now - COVERED_SECONDS,
         "audience": first.audience_id,
         "session": first.session_id,
         "position": first.position - _LOOK_BACK,
     }
     changed_at: dict[int, float] = {}
     for row, at in transaction.connection.execute(_CHANGED, where).all():
-        if len(changed_at) < _MOST_FACTS:
+        if len(changed_at) < MOST_FACTS:
             changed_at.setdefault(row, at)
     return changed_at
 
 
 def _is_told_again(transaction: Transaction, source: Memory, audience: int, since: float) -> bool:
-    """Tell whether a user has said it since, or a written memory has all of its words."""
+    """Tell whether, in this audience or its own, a user has said it since or a written memory has
+    all of its words."""
     retracted, terms = Retracted(transaction, [source]), Wording(source.content).terms.keys()
-    for memory in transaction.find(_SAID_SINCE, {"audience": audience, "since": since}):
+    places = ({"audience": each, "since": since} for each in {audience, source.audience_id})
+    for memory in (each for place in places for each in transaction.find(_SAID_SINCE, place)):
         if memory.row == source.row or not retracted.echo(memory):
             continue
         said = Wording(memory.content)

@@ -14,8 +14,8 @@ from memory_server.ledger import Ledger
 from memory_server.ledger.rows import select_memories
 from memory_server.ledger.tables.memories import memories, servings
 
-_KEPT_SECONDS = 3600
-_MOST = 30  # wordings for each namespace
+# For how long, and against how many retracted facts, any new reply is checked.
+COVERED_SECONDS, MOST_FACTS = 3600, 30
 
 
 def _last_used(memory: Memory) -> float:
@@ -33,13 +33,13 @@ class RecentPurges:
         now, told = time.time(), (memory for memory in purged if memory.role in (None, "user"))
         kept = {place: held for place in self._by_place if (held := self.of(*place))}
         with ledger.database.snapshot() as connection:
-            for memory in sorted(told, key=_last_used)[-_MOST:]:
+            for memory in sorted(told, key=_last_used)[-MOST_FACTS:]:
                 held = kept.setdefault((memory.tenant, memory.namespace), [])
                 # Its position in the session is free again, and all that comes now is later.
                 gone = replace(memory, deleted_at=now, position=0)
                 wordings = (*wordings_since_shared(connection, memory), memory.content)
                 held += [replace(gone, content=wording) for wording in wordings]
-                del held[:-_MOST]
+                del held[:-MOST_FACTS]
         self._by_place = kept
 
     def add_namespace(self, access: Access) -> None:
@@ -47,7 +47,7 @@ class RecentPurges:
         since, column = time.time() - TURN_SECONDS, memories.c
         served = select(servings.c.memory_row).where(servings.c.last_at > since)
         here = select_memories(column.tenant == access.tenant, column.namespace == access.namespace)
-        newest = here.where(column.created_at > since).order_by(column.row.desc()).limit(_MOST)
+        newest = here.where(column.created_at > since).order_by(column.row.desc()).limit(MOST_FACTS)
         found = access.ledger.find(here.where(column.row.in_(served))) + access.ledger.find(newest)
         self.add(access.ledger, list({memory.row: memory for memory in found}.values()))
 
@@ -55,6 +55,6 @@ class RecentPurges:
         self._by_place.pop((access.tenant, access.namespace), None)
 
     def of(self, tenant: str, namespace: str) -> list[Memory]:
-        since = time.time() - _KEPT_SECONDS
+        since = time.time() - COVERED_SECONDS
         held = self._by_place.get((tenant, namespace), ())
         return [memory for memory in held if (memory.deleted_at or 0) > since]

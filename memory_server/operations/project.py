@@ -40,14 +40,15 @@ def note_given(host: Host, project: Caller, result: object) -> None:
     that forgetting knows what it says of them later."""
     if not (project.namespace and project.also_reads) or project.kind == "read_only":
         return
-    mirrors = select(documents.c.mirror_id).where(
-        documents.c.tenant == project.tenant, documents.c.namespace.in_(project.also_reads)
-    )
     # A fact's id opens with its memory's, and a document's body is a memory too.
     ids = {name.partition(".")[0] for name in _named(result, ("id", "existing_id"))}
     if doc_ids := set(_named(result, ("doc_id",))):
-        bodies = host.database.read(mirrors.where(documents.c.doc_id.in_(doc_ids)))
-        ids.update(mirror_id for (mirror_id,) in bodies if mirror_id)
+        mirrors = select(documents.c.mirror_id).where(
+            documents.c.tenant == project.tenant,
+            documents.c.namespace.in_(project.also_reads),
+            documents.c.doc_id.in_(doc_ids),
+        )
+        ids.update(mirror_id for (mirror_id,) in host.database.read(mirrors) if mirror_id)
     outside = {(project.tenant, namespace) for namespace in project.also_reads}
     shown = host.ledger.by_ids(ids).values()
     rows = [memory.row for memory in shown if (memory.tenant, memory.namespace) in outside]

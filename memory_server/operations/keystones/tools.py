@@ -95,15 +95,14 @@ class SetRequest(Rule):
 def keystones_set(host: Host, caller: Caller, request: SetRequest) -> Json:
     """Set or delete a mandatory rule. set needs title, content, scope and weight. A rule for
     yourself takes trust 1, any other trust 2."""
-    access = _author(host, caller, request)
-    with host.database.write() as connection:
-        old = replaceable(connection, access, request.doc_id)
-        if request.op == "set":
-            save_rule(connection, access, old, request)
-        elif old:
+    if request.op == "set":
+        keystone_set.logic(host, caller, request)
+    else:
+        access = _author(host, caller, request)
+        with host.database.write() as connection:
+            if not (old := replaceable(connection, access, request.doc_id)):
+                raise NotFound("No keystone has that doc_id")
             remove_rule(connection, access, old)
-        else:
-            raise NotFound("No keystone has that doc_id")
     return {"ok": True, "action": request.op, "doc_id": request.doc_id}
 
 

@@ -98,6 +98,5 @@ def score_summary(host: Host, caller: Caller, request: Scoped) -> dict[str, int]
         func.count().filter(~promoted, ~memories.c.pinned, idle).label("decaying"),
     )
     own = agents_memories(request.access(host, caller), request.agent_id)
-    return host.database.read(counts.select_from(memories.outerjoin(scores)).where(*own))[
-        0
-    ]._asdict()
+    [summary] = host.database.read(counts.select_from(memories.outerjoin(scores)).where(*own))
+    return summary._asdict()

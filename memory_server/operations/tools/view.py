@@ -106,17 +106,18 @@ class View:
         return [self.caller, *(replace(self.caller, namespace=n, also_reads=()) for n in others)]
 
     def call(self, name: str, arguments: Mapping[str, Any]) -> dict[str, Any] | str:
+        tool = find_tool(self.host, name)
         if arguments.get("op") in ("delete", "bulk_delete", "transition"):
             # Before, as the delete looks for the request in the project that it came from.
             listed = arguments.get("memory_ids")
             ids = listed if isinstance(listed, list) else [arguments.get("memory_id")]
             note_given(self.host, self.caller, [{"id": each} for each in ids])
-        result = self._run(name, arguments)
-        note_given(self.host, self.caller, result)
+        result = self._run(tool, arguments)
+        if tool.short_name != "recall":  # which notes what it serves
+            note_given(self.host, self.caller, result)
         return result
 
-    def _run(self, name: str, arguments: Mapping[str, Any]) -> dict[str, Any] | str:
-        tool = find_tool(self.host, name)
+    def _run(self, tool: Tool, arguments: Mapping[str, Any]) -> dict[str, Any] | str:
         if not self.lists(tool.short_name):
             raise Forbidden(f"That tool is in the {tool.profile} profile; this is {self.profile}")
         callers = self.callers()
@@ -130,8 +131,8 @@ class View:
         *nearer, last = callers if tool.short_name in _FOLLOW_AN_ID else callers[:1]
         for caller in nearer:
             with suppress(NotFound):  # an id from a recall may be of the user's own memory
-                return call_tool(self.host, caller, name, arguments, must_find=True)
-        return call_tool(self.host, last, name, arguments)
+                return call_tool(self.host, caller, tool.name, arguments, must_find=True)
+        return call_tool(self.host, last, tool.name, arguments)
 
 
 @operation("GET /api/v1/tool-descriptions")
