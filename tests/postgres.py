@@ -52,11 +52,11 @@ def reached(url, how):
             pooler.wait()
 
 
-def tables_holding(url, text):
+def tables_holding(url, pattern):
     import psycopg
 
     with psycopg.connect(url) as connection:
         listed = "SELECT format('%I.%I', schemaname, relname) FROM pg_stat_user_tables"
-        search = "SELECT 1 FROM {} whole WHERE strpos(whole::text, %s) > 0"
+        search = "SELECT 1 FROM {} whole WHERE whole::text ~ %s"
         tables = [name for (name,) in connection.execute(listed)]
-        return [name for name in tables if connection.execute(search.format(name), [text]).rowcount]
+        return [t for t in tables if connection.execute(search.format(t), [pattern]).rowcount]

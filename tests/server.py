@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -21,6 +22,15 @@ def eventually(condition, seconds=60):
         assert time.monotonic() < end, "the condition never held"
         time.sleep(0.03)
     return value
+
+
+def pattern_of(text):
+    """Match a text, but no number that is by chance inside an id or a time."""
+    return rf"(?<![0-9a-f.-]){text}(?![0-9a-f-]{{4}})" if text.isdigit() else re.escape(text)
+
+
+def mentions(text, number):
+    return bool(re.search(pattern_of(number), text))
 
 
 def user(content, **fields):
@@ -130,5 +140,6 @@ class Server:
 
     def files_holding(self, text):
         files = (path for path in self.folder.rglob("*") if path.is_file())
-        tables = tables_holding(self.database_url, text) if self.database_url else []
-        return [path for path in files if text.encode() in path.read_bytes()] + tables
+        pattern = pattern_of(text)
+        tables = tables_holding(self.database_url, pattern) if self.database_url else []
+        return [path for path in files if re.search(pattern.encode(), path.read_bytes())] + tables

@@ -16,7 +16,7 @@ from memory_server.core.lock import PidFile, folder_lock
 from tests.dashboard.browsing import form, visitor
 from tests.end_to_end.gateway import BORROWED_REPLY, GROUP, OWNER, PATIENCE, STRANGER, Gateway
 from tests.scripted_llm import Status, ToolCall
-from tests.server import eventually
+from tests.server import eventually, mentions
 
 AGENTS_MD = "# Mine\nKeep answers short.\n"
 
@@ -138,7 +138,7 @@ def test_tools_work_and_keep_to_the_same_memory(gateway):
     assert "7741" in tool_result(gateway, OWNER, "memory_recall", query="boiler code")
     for sender, chat in ((STRANGER, None), (OWNER, GROUP)):
         result = tool_result(gateway, sender, "memory_recall", chat, query="boiler code")
-        assert "results" in result and "7741" not in result
+        assert "results" in result and not mentions(result, "7741")
 
 
 def test_a_subagent_recalls_from_its_parents_memory_and_is_not_stored(gateway):
@@ -150,7 +150,7 @@ def test_a_subagent_recalls_from_its_parents_memory_and_is_not_stored(gateway):
 
 
 def test_the_chat_command_shows_and_forgets(gateway):
-    assert "7741" not in gateway.chat(STRANGER, "/memory boiler")
+    assert not mentions(gateway.chat(STRANGER, "/memory boiler"), "7741")
     short_id = re.search(r"([0-9a-f]{8}) .*7741", gateway.chat(OWNER, "/memory boiler"))[1]
     assert "Nothing was removed" in gateway.chat(STRANGER, f"/memory forget {short_id}")
     assert "Forgot 1" in gateway.chat(OWNER, f"/memory forget {short_id}")

@@ -3,7 +3,7 @@ from sqlalchemy import select, update
 
 from memory_server.ledger.tables.memories import memories, revisions
 from tests.reflecting import SESSION, Agent
-from tests.server import assistant, user
+from tests.server import assistant, mentions, user
 
 FACT = "My locker code is 4417"
 ADVICE = "For the risotto, toast the rice first.\nThen add warm stock."
@@ -41,9 +41,10 @@ def test_no_reply_repeats_a_forgotten_fact_and_the_rest_stays(server, namespace,
 
 def test_restoring_a_fact_restores_its_replies_whole(server, namespace, tool, forget):
     _, reply = server.store(*CHAT, namespace=namespace)["ids"]
+    assert mentions(server.cli("export", "--namespace", namespace).stdout, "4417")
     for _ in range(2):
         assert forget("fact")["withheld"] == [reply]
-        assert "4417" not in server.cli("export", "--namespace", namespace).stdout
+        assert not mentions(server.cli("export", "--namespace", namespace).stdout, "4417")
         tool("manage", op="restore", memory_id="fact")
         assert server.contents(namespace=namespace) == [each["content"] for each in CHAT]
 

@@ -65,7 +65,7 @@ def test_a_purge_erases_quotes_from_every_file(coder, shop, forgotten_first, pin
     reply = reply_id(coder, shop)
     if forgotten_first:
         change(coder, "forget", told)
-    assert coder.server.files_holding(f"Your deploy PIN is {pin}")
+    assert coder.server.files_holding(pin)
     purged = coder.server.call("POST", "/purge", json={"ids": [told]}, headers=coder.headers)
     assert purged["erased"] == [told, reply]
     assert not coder.server.files_holding(pin)
