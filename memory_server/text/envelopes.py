@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from memory_server.text.terms import UNSPACED
+
 _HINTS = ("<", "```", "Runtime: agent=", "[message_id:")
 
 _REASONING = "think|thinking|reasoning|thought"
@@ -29,6 +31,8 @@ _HALF_REASONING = re.compile(
     r"|(?:(?!<think>|```).)*?(?:\n</think>(?=\s*\n)|[\w.!?。]</think>(?=\w|\n))",
     re.DOTALL,
 )
+# Of a script that has spaces, or of a sentence in any.
+_END_OF_WORD = re.compile(rf"(?:(?![{UNSPACED}])\w|[.!?)。！？])\Z")
 _FENCE = re.compile(r"^[ \t]*+```(?P<language>[^`\n]*+)$", re.MULTILINE)
 _METADATA_LABEL = re.compile(
     r"Conversation info:"
@@ -115,7 +119,8 @@ def _tagged_blocks(text: str, role: str | None) -> Iterator[Span]:
 
 
 def _tag_pairs(text: str, role: str | None) -> Iterator[Span]:
-    """Pairs of tags laid out as a block. A tag within a sentence is someone talking about it."""
+    """Pairs of tags laid out as a block, or joined to the text with no space, as by a program.
+    A tag that stands as a word in a sentence is someone talking about it."""
     opened: dict[str | None, list[tuple[int, bool]]] = {}
     block_end = 0
     for tag in _TAG.finditer(text):
@@ -125,9 +130,9 @@ def _tag_pairs(text: str, role: str | None) -> Iterator[Span]:
         before = text[max(tag.start() - 8, block_end) : tag.start()]
         starts_line = before.rstrip(" \t")[-1:] in ("", "\n")
         if not (tag["closes"] or tag["ends"]):
-            wraps_tightly = starts_line and text[tag.end() : tag.end() + 1] != " "
-            if wraps_tightly or _ends_line(text, tag):
-                stack.append((tag.start(), starts_line))
+            is_set_off = starts_line or bool(_END_OF_WORD.search(before))
+            if (is_set_off and text[tag.end() : tag.end() + 1] != " ") or _ends_line(text, tag):
+                stack.append((tag.start(), is_set_off))
         elif stack and (starts_line or stack[-1][1]):
             start, _ = stack.pop()
             is_block = starts_line or _ends_line(text, tag) or before[-1] != " "

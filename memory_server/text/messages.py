@@ -17,6 +17,7 @@ from pydantic import (
 from memory_server.core.fields import Moment, OptionalName
 from memory_server.text.envelopes import strip_envelopes
 from memory_server.text.secrets import redact
+from memory_server.text.terms import UNSPACED
 
 MAX_MESSAGE_CHARS = 1_000_000
 
@@ -34,7 +35,9 @@ _ROLES = {
 _NOT_SPEECH = ("thinking", "reasoning", "tool_result", "tool_use", "toolCall", "toolResult")
 _KNOWN_ROLES = {*_ROLES, *_ROLES.values()}
 _TEXT_FIELDS = ("content", "text", "parts")
+_SPEAKER_FIELDS = ("from", "author", "sender", "speaker")
 _CALL_FIELDS = ("tool_calls", "toolCalls", "function_call")
+_TWO_WORDS = re.compile(rf"[^\W\d] [^\W\d]|[{UNSPACED}]{{2}}")
 
 _SHORTEST_FILE = 1000  # characters; a public key is shorter, and stays
 _BREAK = r"(?:\r?\n|(?:\\r)?\\n)[ \t]{0,16}+"
@@ -104,7 +107,7 @@ class Message(BaseModel):
         if not content and (parts := given.get("parts")):
             content = list(filter(_may_be_text, parts)) if isinstance(parts, list) else parts
         usual = {}
-        for key in ("type", "from", "author", "sender", "speaker"):
+        for key in ("type", *_SPEAKER_FIELDS):
             if isinstance(who := given.get(key), str) and who.lower() in _KNOWN_ROLES:
                 usual["role"] = who
             elif who and isinstance(who, str | int) and key != "type":
@@ -132,13 +135,23 @@ class WholeMessage(Message):
     @model_validator(mode="before")
     @classmethod
     def _text_is_found(cls, given: Any) -> Any:
-        if isinstance(given, dict) and not given.keys() & {*_TEXT_FIELDS, *_CALL_FIELDS}:
-            role = str(given.get("role", "user")).lower()
-            speech = _ROLES.get(role, role) in ("user", "assistant", "tool")
-            unread = ", ".join(key[:40] for key in given if key not in cls.model_fields)
-            if unread and speech and ("role" in given or not _is_other_item(given)):
-                raise ValueError(f"has no `content`, and no text is read from: {unread[:200]}")
+        if not isinstance(given, dict) or any(map(given.get, _TEXT_FIELDS)):
+            return given
+        role = str(given.get("role", "user")).lower()
+        role, unread = _ROLES.get(role, role), [key for key in given if key not in cls.model_fields]
+        if given.keys() & {*_TEXT_FIELDS, *_CALL_FIELDS}:
+            # Ids and names may stand beside an empty text, and reasoning beside an empty reply.
+            by_person = "role" in given and role == "user"
+            unread = [key for key in unread if by_person and _is_prose(key, given[key])]
+        speech = role in ("user", "assistant", "tool")
+        if unread and speech and ("role" in given or not _is_other_item(given)):
+            named = ", ".join(key[:40] for key in unread)
+            raise ValueError(f"has no `content`, and no text is read from: {named[:200]}")
         return given
+
+
+def _is_prose(key: str, value: Any) -> bool:
+    return isinstance(value, str) and key not in _SPEAKER_FIELDS and bool(_TWO_WORDS.search(value))
 
 
 def _is_other_item(given: dict[str, Any]) -> bool:

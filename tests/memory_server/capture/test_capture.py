@@ -157,6 +157,8 @@ def test_other_programs_fields_are_read(server, namespace):
         {"role": "user", "parts": [{"text": "My oven is a Falco"}], "createdAt": "2021-03-01"},
         {"role": "model", "content": "", "parts": gemini},
         {"role": "assistant", "tool_calls": [{"id": "1"}]},
+        {"role": "assistant", "content": "", "reasoning_content": "Let me think about it"},
+        {"role": "user", "content": "", "sender": "Mei Ling Zhou", "sent": "2 March 2021 10:00"},
         {"type": "function_call", "arguments": "{}"},
         {"role": "tool", "content": {"temp": 21}},
         {"type": "ai", "content": "It is warm"},
@@ -174,8 +176,9 @@ def test_other_programs_fields_are_read(server, namespace):
     assert items[0]["timestamp"].startswith("2021-03-01")
 
 
-def test_text_in_an_unknown_field_is_refused_by_name(server, namespace):
-    said = [user("My oven is a Falco"), {"role": "user", "body": "My kettle is copper"}]
+@pytest.mark.parametrize("empty", [{}, {"content": ""}, {"content": None}, {"parts": []}])
+def test_text_in_an_unknown_field_is_refused_by_name(server, namespace, empty):
+    said = [user("My oven is a Falco"), {"role": "user", "body": "My kettle is copper"} | empty]
     refused = server.http.post("/store", json={"messages": said, "namespace": namespace})
     assert refused.status_code == 422
     assert all(name in refused.json()["detail"] for name in ("messages.1", "content", "body"))

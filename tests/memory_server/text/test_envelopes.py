@@ -43,6 +43,9 @@ REAL_TEXT = [
     '<memories title="Summer 2019">\nThe lake\n</memories>',
     "<think>\nMy own template\n</think>",
     "Why do I see this?\n```\n<system-reminder>\nBe brief\n</system-reminder>\n```",
+    "Why do I see <system-reminder>Be brief</system-reminder>",
+    "What is `<system-reminder>Be brief</system-reminder>`",
+    "为什么有<system-reminder>和</system-reminder>",
     "The log shows [message_id: 12] twice",
     "```python\nmemory = 1\n```",
 ]
@@ -53,6 +56,12 @@ REAL_TEXT = [
 def test_an_envelope_goes_and_the_sentence_stays(envelope, newline):
     for text in (f"{STAMP}{envelope}\n\n{SAID}", f"{SAID}\n{envelope}"):
         assert strip_envelopes(text.replace("\n", newline)) == SAID
+
+
+@pytest.mark.parametrize("said", [SAID, "why is it red?", "Почему", "为什么？"])
+@pytest.mark.parametrize("envelope", [each for each in ENVELOPES if each.startswith("<")])
+def test_a_block_that_was_joined_on_with_no_space_goes(said, envelope):
+    assert strip_envelopes(said + envelope) == said
 
 
 def test_a_stamp_goes_when_it_follows_the_metadata():
