@@ -77,6 +77,10 @@ class Hooks(Protocol):
         """What is degraded and why, for `/health` and `memdock doctor`."""
 
     @hookspec
+    def memdock_purging(self, host: "Host", access: "Access") -> None:
+        """A purge is about to begin: store what still waits outside the ledger, for it to reach."""
+
+    @hookspec
     def memdock_erase(self, host: "Host", access: "Access") -> None:
         """Memories of this namespace were purged: drop any text of it kept outside the ledger."""
 

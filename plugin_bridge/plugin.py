@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from sqlalchemy import Table
     from starlette.routing import BaseRoute
 
-    from memory_server.api import Operation
+    from memory_server.api import Access, Host, Operation
 
 
 @hookimpl
@@ -38,6 +38,13 @@ def memdock_routes() -> "list[BaseRoute]":
     from plugin_bridge.fleet import heartbeat
 
     return [*heartbeat.ROUTES, *routes.ROUTES]
+
+
+@hookimpl
+def memdock_purging(host: "Host", access: "Access") -> None:
+    from plugin_bridge.hooks.purging import take_in_turns
+
+    take_in_turns(host, access)
 
 
 @hookimpl

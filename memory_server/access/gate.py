@@ -56,6 +56,16 @@ def for_tenant(caller: Caller, tenant: str | None) -> Caller:
     return replace(caller, tenant=tenant)
 
 
+def placed(caller: Caller, tenant: str | None, namespace: str | None) -> Caller:
+    """Move a caller to a tenant and tie it to a namespace, as far as its key allows."""
+    caller = for_tenant(caller, tenant)
+    if not namespace:
+        return caller
+    if caller.namespace not in (None, namespace):
+        raise Forbidden("This key is tied to another namespace")
+    return replace(caller, namespace=namespace)
+
+
 class Gate:
     def __init__(self, settings: Settings, keys: Keys, owner_token: str) -> None:
         self._auth = settings.auth
@@ -76,13 +86,8 @@ class Gate:
     def admit(self, headers: Mapping[str, str], peer: str | None) -> Caller:
         caller = self._identify(headers, peer)
         self.count_request(caller)
-        caller = for_tenant(caller, unquote(headers.get("x-memdock-tenant", "")))
-        namespace = unquote(headers.get("x-memdock-namespace", ""))
-        if not namespace:
-            return caller
-        if caller.namespace not in (None, namespace):
-            raise Forbidden("This key is tied to another namespace")
-        return replace(caller, namespace=namespace)
+        tenant = unquote(headers.get("x-memdock-tenant", ""))
+        return placed(caller, tenant, unquote(headers.get("x-memdock-namespace", "")))
 
     def count_request(self, caller: Caller) -> None:
         if caller.key_id:

@@ -77,7 +77,11 @@ class Keys:
                 audit(connection, replace(by, tenant=key.tenant), "key_revoke", "key", key.prefix)
 
     def caller(self, key: str) -> Caller | None:
-        return self._find("digest", digest(key))
+        return self.caller_by_digest(digest(key))
+
+    def caller_by_digest(self, key_digest: str) -> Caller | None:
+        """Find a key's caller by its SHA-256, for a file that must not hold the key."""
+        return self._find("digest", key_digest)
 
     def caller_by_id(self, key_id: str) -> Caller | None:
         """Find a key's caller, for a credential that stands in for the key and ends with it."""

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 _NAMES = {
     "access": "OWNER Access Caller",
     "access.audit": "audit",
+    "access.gate": "placed",
     "access.keys": "Keys",
     "archive.shared": "SharedMemories",
     "capture.write": "write_memories",
@@ -50,6 +51,7 @@ _MODULES = {name: module for module, names in _NAMES.items() for name in names.s
 if TYPE_CHECKING:
     from memory_server.access import OWNER as OWNER, Access as Access, Caller as Caller
     from memory_server.access.audit import audit as audit
+    from memory_server.access.gate import placed as placed
     from memory_server.access.keys import Keys as Keys
     from memory_server.archive.shared import SharedMemories as SharedMemories
     from memory_server.capture.write import write_memories as write_memories

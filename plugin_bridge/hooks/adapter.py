@@ -11,6 +11,7 @@ from typing import Any
 from memory_server.api import MemdockError, Unavailable, project_names, running_server
 from plugin_bridge.hooks.connection import Connection
 from plugin_bridge.hooks.events import Event, read_event
+from plugin_bridge.hooks.outbox import Turn
 from plugin_bridge.hooks.session import Session
 
 _SECONDS = 1.7  # which leaves Python time to start and end within two
@@ -63,10 +64,10 @@ class _Hook:
     def handle(self) -> str | None:
         """Return what went wrong, if the user should hear of it."""
         event, session, server = self._event, self._session, self._server
-        prompt, earlier = "", server.waiting()
+        prompt, earlier = "", server.outbox.waiting()
         match event.kind:
             case "action":
-                session.note(event.actions)
+                session.note(self._turn("assistant", ""), event.actions)
                 return None
             case "compact":
                 session.set_briefed(False)
@@ -88,30 +89,32 @@ class _Hook:
             self._deliver(earlier, 0.7)
             if event.kind != "reply":
                 self._recall(prompt)  # before the prompt is stored, or it would find itself
-            self._deliver(server.waiting(), 0.3)
+            self._deliver(server.outbox.waiting(), 0.3)
         except Unavailable as error:
             cause = error.message
         except MemdockError as error:
+            self._send_courier()
             return error.message
-        if not (waiting := server.waiting()):
+        if not (waiting := server.outbox.waiting()):
             return None
-        # A turn that takes longer than a hook has would otherwise hold up every later one.
-        if not self._has_left_one and not server.has_courier():
-            self._leave_behind("deliver")
+        self._send_courier()
         waited = time.time() - int(waiting[0].name.partition("-")[0]) / 1e9
         overdue = waited > _OVERDUE_SECONDS
         return f"{cause}. Turns kept for later: {len(waiting)}" if overdue else None
 
     def _keep(self, role: str, text: str, **actions: list[str]) -> None:
         if text or actions:
-            now = datetime.now().astimezone().isoformat()
-            turn = {"program": self._event.program, "role": role, "text": text, "timestamp": now}
-            self._server.keep(self._scope | turn | actions)
+            self._server.outbox.keep(self._turn(role, text) | actions)
+
+    def _turn(self, role: str, text: str) -> Turn:
+        now = datetime.now().astimezone().isoformat()
+        said = {"program": self._event.program, "role": role, "text": text, "timestamp": now}
+        return self._scope | said
 
     def _deliver(self, turns: list[Path], spared: float) -> None:
         """Send turns while more than the share `spared` of the time is left."""
         if not self._server.has_courier():
-            self._server.deliver(turns, until=self._server.end - self._seconds * spared)
+            self._server.deliver(self._server.end - self._seconds * spared, turns)
 
     def _recall(self, prompt: str) -> None:
         """Fetch the context: the brief, unless it has been given, and what bears on the prompt."""
@@ -138,6 +141,12 @@ class _Hook:
             if running_server(folder):
                 return
             time.sleep(0.05)
+
+    def _send_courier(self) -> None:
+        """Have another process deliver what waits, and redact what it cannot. A turn that takes
+        longer than a hook has would otherwise hold up every later one."""
+        if not self._has_left_one and not self._server.has_courier():
+            self._leave_behind("deliver")
 
     def _leave_behind(self, task: str) -> None:
         import subprocess

@@ -31,7 +31,11 @@ def hook(program: str, data_dir: Path | None, **given: str | None) -> None:
     if program in EVENTS:
         adapter.main(program, chosen)
         return
-    if program == "start":
-        ensure_server()
+    server = adapter.connect(chosen, _DELIVERY_SECONDS)
     with suppress(TimeoutError):  # another process is at it
-        adapter.connect(chosen, _DELIVERY_SECONDS).be_courier()
+        try:
+            if program == "start":
+                ensure_server()
+            server.be_courier()
+        finally:
+            server.outbox.redact()

@@ -1,4 +1,4 @@
-"""Calls to the server within a time limit, and the turns that wait for it on disk."""
+"""Calls to the server within a time limit."""
 
 import json
 import math
@@ -6,6 +6,7 @@ import os
 import socket
 import time
 from contextlib import suppress
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,9 @@ from memory_server.api import (
     replacing,
     running_server,
 )
+from plugin_bridge.hooks.outbox import Outbox
 
+SENDER = "sender"  # the file that tells the server whose turns a folder holds
 _NEVER_ACCEPTED = (400, 409, 413, 422)
 
 
@@ -35,31 +38,18 @@ class Connection:
         self._key, self._walls = key, {"Tenant": tenant, "Namespace": namespace}
         # A turn is only ever delivered with the rights that it was captured with.
         self.folder = data_dir / "hooks" / file_name(key, tenant, namespace)
-        self._outbox, self._courier = self.folder / "outbox", self.folder / "courier"
-        for folder in (data_dir, self.folder.parent, self.folder, self._outbox):
+        self.outbox, self._courier = Outbox(self.folder), self.folder / "courier"
+        for folder in (data_dir, self.folder.parent, self.folder, self.outbox.folder):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not (sender := self.folder / SENDER).exists():
+            key_digest = key and sha256(key.encode()).hexdigest()
+            with replacing(sender, self.folder / f".{os.getpid()}.draft") as draft:
+                draft.write_text(json.dumps([key_digest, tenant, namespace]))
 
-    def keep(self, turn: dict[str, Any]) -> None:
-        """Put a turn in the outbox, where it stays until the server has it."""
-        path = self._outbox / f"{time.time_ns()}-{os.getpid()}.json"
-        with replacing(path) as draft:
-            draft.write_text(json.dumps(turn))
-
-    def waiting(self) -> list[Path]:
-        return sorted(self._outbox.glob("[0-9]*.json"))
-
-    def deliver(self, turns: list[Path], until: float) -> None:
-        """Send turns in order. Another hook may be sending them too, which does no harm."""
-        for path in turns:
-            if time.monotonic() > until:
-                return
-            with suppress(FileNotFoundError):
-                try:
-                    self.run("store_turn", path.read_bytes())
-                except BadRequest:
-                    path.replace(self.folder / f"refused-{path.name}")
-                    raise
-                path.unlink()
+    def deliver(self, until: float = math.inf, turns: list[Path] | None = None) -> None:
+        """Send these turns, or all that wait."""
+        turns = self.outbox.waiting() if turns is None else turns
+        self.outbox.deliver(turns, partial(self.run, "store_turn"), until)
 
     def has_courier(self) -> bool:
         """Tell whether a process in the background is delivering what waits."""
@@ -68,9 +58,9 @@ class Connection:
     def be_courier(self) -> None:
         """Deliver until nothing waits, unless another does. Looking again after the lock is let go
         finds a turn whose hook still saw it held."""
-        while self.waiting():
+        while self.outbox.waiting():
             with folder_lock(self._courier).acquire(timeout=1), suppress(BadRequest):
-                self.deliver(self.waiting(), until=math.inf)
+                self.deliver()
 
     def run(self, operation: str, body: bytes) -> Any:
         """Run an operation. `http.client` would take longer to import than all of this to run."""

@@ -1,13 +1,15 @@
 """What the hooks of one session leave for each other, as each is a process of its own."""
 
 import json
+import os
 import time
 from contextlib import suppress
 from pathlib import Path
 
 from plugin_bridge.hooks.connection import file_name
+from plugin_bridge.hooks.outbox import Outbox, Turn
 
-_KEPT_SECONDS = 30 * 86_400
+_ABANDONED_SECONDS, _KEPT_SECONDS = 3600, 30 * 86_400
 _SCHEDULED_CHARS = 900  # Claude Code lists no more than the first 1,000
 _MOST_ACTIONS, _ACTION_CHARS = 1000, 10_000
 
@@ -29,20 +31,15 @@ class Session:
         else:
             self._briefed.unlink(missing_ok=True)
 
-    def note(self, actions: list[tuple[str, str]]) -> None:
-        lines = (json.dumps([kind, text[:_ACTION_CHARS]]) + "\n" for kind, text in actions)
+    def note(self, turn: Turn, actions: list[tuple[str, str]]) -> None:
+        """Add files and commands to the reply that is under way."""
+        lines = (json.dumps([turn, kind, text[:_ACTION_CHARS]]) + "\n" for kind, text in actions)
         with self._actions.open("a") as file:
             file.write("".join(lines))
 
     def take_actions(self) -> dict[str, list[str]]:
         """Return the files and commands noted since the last reply."""
-        taken: dict[str, list[str]] = {}
-        for line in _read(self._actions).splitlines()[-_MOST_ACTIONS:]:
-            with suppress(ValueError):  # a hook was killed while it wrote
-                kind, text = json.loads(line)
-                taken.setdefault(kind, []).append(text)
-        self._actions.unlink(missing_ok=True)
-        return taken
+        return _take(self._actions)[1]
 
     def expect(self, scheduled: list[str]) -> None:
         if scheduled:
@@ -54,11 +51,35 @@ class Session:
         return _digest(prompt) in _read(self._scheduled)
 
     def sweep(self) -> None:
-        """Delete what sessions left long ago."""
+        """End the turns that other sessions gave up, and delete what they left long ago."""
+        end_turns(self._stem.parent, _ABANDONED_SECONDS)
         for path in self._stem.parent.glob("*.*"):
             with suppress(FileNotFoundError):
                 if path.stat().st_mtime < time.time() - _KEPT_SECONDS:
                     path.unlink()
+
+
+def end_turns(folder: Path, idle_seconds: float) -> None:
+    """Move the files and commands of unfinished turns to the outbox, with no reply."""
+    for path in folder.glob("*.actions"):
+        with suppress(FileNotFoundError):
+            if time.time() - path.stat().st_mtime >= idle_seconds:
+                turn, actions = _take(path)
+                if actions:
+                    Outbox(folder).keep(turn | actions)
+
+
+def _take(path: Path) -> tuple[Turn, dict[str, list[str]]]:
+    turn: Turn = {}
+    taken: dict[str, list[str]] = {}
+    with suppress(FileNotFoundError):
+        path = path.replace(path.with_suffix(f".taken-{os.getpid()}"))  # so that only one takes it
+        for line in path.read_text().splitlines()[-_MOST_ACTIONS:]:
+            with suppress(ValueError):  # a hook was killed while it wrote
+                turn, kind, text = json.loads(line)
+                taken.setdefault(kind, []).append(text)
+        path.unlink()
+    return turn, taken
 
 
 def _digest(prompt: str) -> str:

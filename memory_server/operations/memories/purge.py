@@ -66,11 +66,13 @@ def purge(host: Host, caller: Caller, request: PurgeRequest) -> PurgeResponse:
         if caller.kind not in ("owner", "admin", "tenant") or access.agent_id:
             raise Forbidden("Erasing a namespace needs a tenant's key")
     with traces.ONE_AT_A_TIME:
+        named = [] if request.everything else _named(host, access, request.ids)
+        if not request.dry_run:
+            host.plugins.hook.memdock_purging(host=host, access=access)
         host.recalls.flush()
         if request.everything:
             purged, reach = _purge_namespace(host, access, request)
         else:
-            named = _named(host, access, request.ids)
             if not request.dry_run:
                 host.recent_purges.add(host.ledger, named)
             purged, reach = len(named), _purge_memories(host, access, named, request.dry_run)
