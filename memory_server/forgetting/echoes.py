@@ -207,6 +207,8 @@ class Retracted:
         """Split a message as finely as it needs, with the statements to judge each part by."""
         served = {at for row in self._origins.maybe_served(message) for at in self._by_row[row]}
         answered = self._by_row[self._origins.answered(message)][:_MOST_ANSWERED]
+        if message.role == "assistant":
+            answered += self._sieve.opening_with(message.content)
         opening = _OPENING if answered else 0
         if not (answered or self._sieve.passing(message.content, served)):
             return

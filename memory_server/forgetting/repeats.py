@@ -113,6 +113,8 @@ class RetractedSentence(Wording):
             return Match.QUOTE
         if adds_nothing and origin is not Origin.UNKNOWN and len(self.terms) <= _ONE_FACT:
             return Match.LOOSE
+        if not has_code and self._is_bare_answer(sentence, asked, meaning):
+            return Match.LOOSE
         closeness = self._closeness(sentence, asked, meaning, needed)
         return Match.QUOTE if has_code and closeness > _CODE_QUOTED else Match(closeness >= needed)
 
@@ -122,6 +124,12 @@ class RetractedSentence(Wording):
         added = sentence.terms.keys() - self.said - sentence.numbers
         quotes = origin is Origin.ANSWER or len(added) < 2
         return Match.QUOTE if quotes else max(Match.LOOSE, self._quoted(sentence, origin))
+
+    def _is_bare_answer(self, sentence: Wording, asked: Wording, meaning: Meaning) -> bool:
+        """Tell whether it has no word of its own, and means the statement with its question."""
+        if not (asked.words and sentence.terms.keys() <= self.terms.keys()):
+            return False
+        return (meaning.cosine(self.text, f"{asked.text} {sentence.text}") or 0) >= _PARAPHRASE
 
     def _has_number(self, other: Wording) -> bool:
         pairs = product(self._numbers, other.long_numbers)

@@ -3,7 +3,7 @@
 import re
 import string
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from heapq import nlargest
 
@@ -15,6 +15,7 @@ _MOST = 20  # statements that one text is compared with
 # How much of a statement a text has to share.
 _IF_SERVED, _IN_PROSE, _IN_CODE = 0.3, 0.4, 0.95
 _VALUE = 0.15  # what a shared name or number adds
+_SHORT_OPENING = re.compile(r".{1,40}?(?:[.!](?!\S)|[。！\n]|$)")
 _PLAIN_WORD = re.compile(r"[a-z]+|\d+")
 
 
@@ -75,6 +76,15 @@ class Sieve:
         if len(passed) <= _MOST:
             return passed
         return nlargest(_MOST, passed, key=lambda at: (shares[at], at in served, -at))
+
+    def opening_with(self, text: str) -> list[int]:
+        """List the statements that have a word of a text's first sentence, if that is so short that
+        it may answer a question with one word of a long statement."""
+        chunks = set(opening[0].split() if (opening := _SHORT_OPENING.match(text)) else ())
+        self._learn(chunks)
+        said = {term for chunk in chunks for term in self._terms.get(chunk, ())}
+        sharing = Counter(at for term in said for at, _ in self._weights[term])
+        return [at for at, _ in sharing.most_common(_MOST) if self._statements[at].anchors & said]
 
     def _learn(self, chunks: set[str]) -> None:
         for chunk in chunks - self._seen:

@@ -410,3 +410,11 @@ def test_a_reply_after_a_purge_is_hidden_until_the_fact_is_told_again(server, na
     assert "withheld" not in server.store(*again, **place)
     tool("manage", op="restore", memory_id="reply")
     assert CHAT[1]["content"] in server.contents(namespace=namespace)
+
+
+def test_a_one_word_answer_repeats_a_long_fact(server, namespace, forget):
+    fact = user("fyi i bank with Monzo, switched last yr", id="fact"), assistant("Good to know.")
+    asked = user("who do i bank with"), assistant(f"Monzo. {ADVICE}")
+    server.store(*fact, *asked, namespace=namespace, session_id="one")
+    forget("fact")
+    assert server.contents(namespace=namespace) == ["Good to know.", "who do i bank with", ADVICE]

@@ -36,6 +36,8 @@ def test_what_counts_as_a_repeat(embedder, line):
     statements = statements_of(said, correction)
     every = range(len(statements))
     served = every if given[2].informed else ()
-    passed = every if origin == "answer" else Sieve(statements).passing(sentence, served)
+    sieve = Sieve(statements)
+    passed = sieve.passing(sentence, served) + sieve.opening_with(sentence)
+    passed = every if origin == "answer" else passed
     found = (statements[at].match(*given) for at in passed)
     assert max(found, default=Match.NONE) in ALLOWED[expected]
