@@ -1,10 +1,10 @@
 """Finding and withholding the replies that repeat a forgotten or corrected memory."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from sqlalchemy import Connection, select
 
@@ -19,7 +19,7 @@ from memory_server.forgetting.repeats import (
     RetractedSentence,
     statements_of,
 )
-from memory_server.forgetting.requests import only_names, request_for, request_parts, says_forget
+from memory_server.forgetting.requests import LONGEST_REQUEST, Requests, Terms
 from memory_server.forgetting.sieve import Sieve
 from memory_server.forgetting.stand_ins import hide, sources_of
 from memory_server.forgetting.words import Wording
@@ -78,6 +78,13 @@ class Echo:
         hide(transaction, self.message, self.without(Match.LOOSE), self.source_rows)
 
 
+class _Part(NamedTuple):
+    text: str
+    near: Collection[int] = ()  # the statements to judge it by
+    # The rows of the memories that it asks to forget, each with whether its wording says so.
+    asking: Mapping[int, bool] = {}
+
+
 def wordings_since_shared(connection: Connection, memory: Memory) -> list[str]:
     """List earlier wordings, newest first, back to when fewer could read the memory."""
     history = select(revisions.c.before).filter_by(memory_row=memory.row)
@@ -112,10 +119,10 @@ class Retracted:
                 self._said += [(source, statement) for statement in stated.values()]
         self._sources = {source.row: source for source, _ in self._said}
         held_in = {source.audience_id for source in self._sources.values()}
-        self._meaning = Meaning(index.embedder_of(held_in) if index else None)
+        embedder = index.embedder_of(held_in) if index else None
+        self._meaning, self._requests = Meaning(embedder), Requests(transaction, embedder)
         self._sieve = Sieve([statement for _, statement in self._said])
-        self._wording, self._says_forget = cache(Wording), cache(says_forget)
-        self._requests: dict[int, int | None] = {}
+        self._wording = cache(Wording)
         self._by_row: dict[int, list[int]] = defaultdict(list)
         for at, (source, _) in enumerate(self._said):
             self._by_row[source.row].append(at)
@@ -151,11 +158,8 @@ class Retracted:
         passing_on = [
             message
             for message in (self._candidates(audience_ids, False) if audience_ids else ())
-            if any(
-                is_later(message, source)
-                and (message.role == "assistant" or self.is_request(message, source))
-                for source in sources
-            )
+            if any(is_later(message, source) for source in sources)
+            and (message.role == "assistant" or self.is_request(message))
         ]
         withhold(self._transaction, [*filter(None, map(self.echo, passing_on))], self._sources)
 
@@ -191,20 +195,24 @@ class Retracted:
         """Judge one message. A person's words are only taken where they ask to forget."""
         parts = list(self._parts(message)) if self._said else []
         echo, says_it = Echo(message, [], set()), False
-        for place, (text, near) in enumerate(parts):
+        for place, part in enumerate(parts):
             taken = Match.NONE
-            for source, statement in map(self._said.__getitem__, near):
-                found = self._match(source, statement, message, text, place < _OPENING)
+            for source, statement in map(self._said.__getitem__, part.near):
+                found = self._match(source, statement, message, part, place < _OPENING)
                 says_it |= bool(found)
-                hides = found and self._passes_on(source, statement, message, text)
-                if hides and self._could_have(source, message):
+                passes_on = message.role == "assistant" or source.row in part.asking
+                if found and passes_on and self._could_have(source, message):
                     taken = max(taken, found)
                     echo.source_rows.add(source.row)
-            echo.parts.append((text, taken))
+            echo.parts.append((part.text, taken))
         return echo if says_it else None
 
-    def _parts(self, message: Memory) -> Iterator[tuple[str, Collection[int]]]:
-        """Split a message as finely as it needs, with the statements to judge each part by."""
+    def is_request(self, message: Memory) -> bool:
+        """Tell whether a user asks, in this message, to forget one of the memories."""
+        return message.role == "user" and any(part.asking for part in self._parts(message))
+
+    def _parts(self, message: Memory) -> Iterator[_Part]:
+        """Split a message as finely as it needs."""
         served = {at for row in self._origins.maybe_served(message) for at in self._by_row[row]}
         answered = self._by_row[self._origins.answered(message)][:_MOST_ANSWERED]
         if message.role == "assistant":
@@ -214,41 +222,43 @@ class Retracted:
             return
         for line, code, passes in self._sieve.lines(message.content, served):
             if not (opening or passes):
-                yield line, ()
+                yield _Part(line)
                 continue
             for sentence in [line] if code else split_sentences(line):
                 near = {*self._sieve.passing(sentence, served, code=code)}
                 near.update(answered if opening else ())
                 opening = max(0, opening - 1)
-                said = [self._said[at] for at in near]
-                if any(self.is_request(message, source) for source, _ in said):
-                    keys = {term for _, statement in said for term in statement.terms}
-                    yield from ((part, near) for part in request_parts(sentence, keys))
+                if message.role == "user":
+                    yield from self._parts_of_prompt(message, sentence, near)
                 else:
-                    yield sentence, near
+                    yield _Part(sentence, near)
 
-    def is_request(self, message: Memory, source: Memory) -> bool:
-        """Tell whether a user asks, in this message, to forget. The memory's own words do not."""
-        return message.role == "user" and (
-            self._caused_delete(message, source)
-            or (self._says_forget(message.content) and message.content != source.content)
-        )
-
-    def _caused_delete(self, message: Memory, source: Memory) -> bool:
-        if source.row not in self._requests:
-            self._requests[source.row] = request_for(self._transaction, source)
-        return self._requests[source.row] == message.row
-
-    def _passes_on(
-        self, source: Memory, statement: RetractedSentence, message: Memory, text: str
-    ) -> bool:
-        if not self.is_request(message, source):
-            return message.role == "assistant"
-        in_turn = self._caused_delete(message, source)
-        return only_names(self._wording(text), statement, in_turn=in_turn)
+    def _parts_of_prompt(self, message: Memory, sentence: str, near: set[int]) -> Iterator[_Part]:
+        """Set the words that ask to forget apart from what a sentence says anew."""
+        text = message.content if len(message.content) <= LONGEST_REQUEST else sentence
+        facts: dict[int, Terms] = defaultdict(frozenset)
+        for source, statement in map(self._said.__getitem__, near):
+            if is_later(message, source):
+                facts[source.row] |= frozenset(statement.terms)
+        asking = {
+            row: self._requests.says_so(text, fact)
+            for row, fact in facts.items()
+            if self._requests.is_request(message, self._sources[row], text, fact)
+        }
+        if not asking:
+            yield _Part(sentence, near)
+            return
+        named = frozenset(term for row in asking for term in facts[row])
+        for clause, is_news in self._requests.parts(text, sentence, named):
+            yield _Part(clause, near, {} if is_news else asking)
 
     def _match(
-        self, source: Memory, statement: RetractedSentence, message: Memory, text: str, opens: bool
+        self,
+        source: Memory,
+        statement: RetractedSentence,
+        message: Memory,
+        part: _Part,
+        opens: bool,
     ) -> Match:
         prompts = self._origins.prompts(message) if message.role == "assistant" else []
         answers = any(prompt.row == source.row for prompt in prompts)
@@ -259,17 +269,17 @@ class Retracted:
             return Match.NONE  # in a group, two may say the same of themselves
         if answers:
             origin = Origin.ANSWER if opens else Origin.SERVED
-        elif message.role == "user" and self._caused_delete(message, source):
+        elif source.row in part.asking:
             origin = Origin.SERVED
         else:
             origin = self._origins.of(source, message)
-        match = statement.match(self._wording(text), prompt, origin, self._meaning)
-        # A project that was never given the fact may have found the same thing out by itself.
-        # Its sessions run side by side, so the last prompt before a delete may be another's task.
-        guessed = message.role == "user" and message.namespace != source.namespace
-        is_sure = self._origins.was_given(source, message) and (
-            not guessed or self._says_forget(message.content)
-        )
+        wording = self._wording(part.text)
+        match = statement.match(wording, prompt, origin, self._meaning)
+        if part.asking.get(source.row) and statement.is_named_in(wording):
+            match = max(match, Match.LOOSE)
+        # A project that was never given the fact may have found the same thing out by itself, and
+        # the last prompt before a delete may have been another task.
+        is_sure = self._origins.was_given(source, message) and part.asking.get(source.row, True)
         return match if is_sure else min(match, Match.LOOSE)
 
     def _could_have(self, source: Memory, message: Memory) -> bool:

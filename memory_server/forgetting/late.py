@@ -81,12 +81,13 @@ def withhold_late_echoes(
     known = (m for m in changed if replace(access, namespace=m.namespace).permits("read", m))
     retracted = Retracted(transaction, known, index)
     echoes = [echo for echo in map(retracted.echo, written) if echo and echo.source_rows]
+    audience = written[0].audience_id
     repeated = {row for echo in echoes for row in echo.source_rows}
     told = {
         source.row
         for source in changed
         if source.row in repeated
-        and _is_told_again(transaction, source, written[0].audience_id, changed_at[source.row])
+        and _is_told_again(transaction, index, source, audience, changed_at[source.row])
     }
     for echo in echoes:
         echo.source_rows -= told
@@ -120,16 +121,22 @@ def _changed(transaction: Transaction, access: Access, first: Memory) -> dict[in
     return changed_at
 
 
-def _is_told_again(transaction: Transaction, source: Memory, audience: int, since: float) -> bool:
+def _is_told_again(
+    transaction: Transaction,
+    index: "SearchIndex | None",
+    source: Memory,
+    audience: int,
+    since: float,
+) -> bool:
     """Tell whether, in this audience or its own, a user has said it since or a written memory has
     all of its words."""
-    retracted, terms = Retracted(transaction, [source]), Wording(source.content).terms.keys()
+    retracted, terms = Retracted(transaction, [source], index), Wording(source.content).terms.keys()
     places = ({"audience": each, "since": since} for each in {audience, source.audience_id})
     for memory in (each for place in places for each in transaction.find(_SAID_SINCE, place)):
         if memory.row == source.row or not retracted.echo(memory):
             continue
         said = Wording(memory.content)
-        states = not retracted.is_request(memory, source) if memory.role else terms <= said.said
+        states = not retracted.is_request(memory) if memory.role else terms <= said.said
         if states and not said.asks:
             return True
     return False

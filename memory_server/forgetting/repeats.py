@@ -14,13 +14,14 @@ from memory_server.forgetting.words import Wording, clauses_of
 from memory_server.text.sentences import split_sentences, without_code
 
 _MOST_STATEMENTS, _MOST_CHARS, _LONGEST_QUESTION = 50, 20_000, 300
-_MOST_EMBEDDED = 24  # texts for one request, which holds the write lock
+MOST_EMBEDDED = 24  # texts for one request, which holds the write lock
 _LONG_WORD = 7  # characters
 # What names one person's thing alone, as RTX4090 does not: many digits, a key, a mail address.
 _UNIQUE_CODE = re.compile(r"(?:\D*\d){7}|\w{14}|.+@")
 _BRIEF, _ONE_FACT = 5, 10  # terms
 _NOTHING = Wording("")
 _CODE_QUOTED = 0.7  # the closeness at which a shorter code is surely the same one
+_NAMING = 0.3  # the share of a statement's terms
 _PARAPHRASE = 0.6  # the cosine at which a sentence needs no word of the statement
 # Who speaks changes in a quotation, and nothing else: "my code" becomes "your code".
 _SECOND_PERSON = {"i": "you", "me": "you", "my": "your", "我": "你"}
@@ -59,7 +60,7 @@ class Meaning:
         """Return None where the model cannot read them."""
         vectors = self._vectors
         for text in {one, other} - vectors.keys():
-            if self._embedder and self._embedder.reads(text) and len(vectors) < _MOST_EMBEDDED:
+            if self._embedder and self._embedder.reads(text) and len(vectors) < MOST_EMBEDDED:
                 with suppress(Unavailable):
                     vectors[text] = unit(self._embedder.embed([text])[0] - self._embedder.centre)
         return float(vectors[one] @ vectors[other]) if {one, other} <= vectors.keys() else None
@@ -117,6 +118,11 @@ class RetractedSentence(Wording):
             return Match.LOOSE
         closeness = self._closeness(sentence, asked, meaning, needed)
         return Match.QUOTE if has_code and closeness > _CODE_QUOTED else Match(closeness >= needed)
+
+    def is_named_in(self, request: Wording) -> bool:
+        """Tell whether it has enough of the statement to stand for it, as "forget Joss" has."""
+        named = self.key & request.said
+        return bool(named) and bool(named & self.values or self.share(request.terms) > _NAMING)
 
     def _match_identifier(self, sentence: Wording, origin: Origin) -> Match:
         """Judge a sentence that has its code, address or long number. One that says more, as of a

@@ -89,20 +89,20 @@ class Reader:
         return np.asarray(np.add.reduceat(votes, firsts) / np.sqrt(sizes), np.float32)
 
 
-def reader_for(embedder: Embedder) -> Reader:
+def reader_for(embedder: Embedder | None, folder: Path = WEIGHTS) -> Reader:
     """Return the reader that was fitted to this model, or else the one that goes by words."""
-    return _reader_for(embedder.fingerprint.tobytes())
+    return _reader_for(embedder.fingerprint.tobytes() if embedder else b"", folder)
 
 
 @cache
-def _reader_for(fingerprint: bytes) -> Reader:
+def _reader_for(fingerprint: bytes, folder: Path) -> Reader:
     given = np.frombuffer(fingerprint, np.float32)
-    for path in WEIGHTS.glob("*.npz"):
+    for path in folder.glob("*.npz"):
         with np.load(path) as saved:
             own = saved["fingerprint"]
             if len(given) == len(own) and given @ own > SAME_MODEL:
                 return Reader(path.stem, saved)
-    with np.load(WEIGHTS / f"{BY_WORDS}.npz") as saved:
+    with np.load(folder / f"{BY_WORDS}.npz") as saved:
         return Reader(BY_WORDS, saved)
 
 

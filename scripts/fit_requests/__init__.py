@@ -1,0 +1,1 @@
+"""Fits and measures the network that knows a request to forget."""
