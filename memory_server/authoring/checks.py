@@ -81,10 +81,13 @@ def isolation(trial: Trial) -> None:
     """Keep state on `self` and under `data_dir`, not on the class, in the module or in a file of
     a fixed name: each namespace has its own instance. Until then the host does not use it."""
     trial.store("The safe's code word is marzipan.")
+    kept = "marzipan" in _own_words(trial, "code word").lower()
     trial.namespace += "-other"
     trial.store(_NOTES["violin"])
     if trial.shares_state or "marzipan" in _own_words(trial, "code word").lower():
         raise Failed("one namespace's memory reached another's instance")
+    if not kept:
+        raise Failed("this cannot be tried, as it does not give back what it was told")
 
 
 def forgetting(trial: Trial) -> None:

@@ -38,7 +38,7 @@ class Trial:
         self.host = Host(self._settings)
         if feed := self.host.stores.active.feed:
             # The checks look at what the host would withhold, to say what is wrong with it.
-            feed.isolation.problem, feed.setup = None, replace(feed.setup, openings=None)
+            feed.isolation.problem, feed.setup = None, replace(feed.setup, phrases=None)
         self.host.__enter__()
         self.host.wait_for_model(_MODEL_SECONDS)
 

@@ -163,15 +163,15 @@ def _from_store(
     passing = {m.id: m for m in NO_FILTERS.load(stores.ledger, [audience.id], "id", cited)}
     items: dict[tuple[str, ...], Found] = {}
     remains: list[Memory] = []
-    openings = feed.setup.openings
+    phrases = feed.setup.phrases
     for rank, hit in enumerate(hits):
         sources = [passing[source] for source in hit.source_ids if source in passing]
         if len(sources) < len(hit.source_ids):  # its text may say what no longer holds
             remains += sources[-_REMAINS:]
             continue
-        if openings and not any(hit.content in source.content for source in sources):
+        if phrases and not any(hit.content in source.content for source in sources):
             own = [query.text, *(text for _, text in query.recent), *(m.content for m in sources)]
-            if openings.quotes_another(audience.id, hit.content, " ".join(own)):
+            if phrases.quotes_another(audience.id, hit.content, " ".join(own)):
                 raise Unavailable("its answer quotes what was said elsewhere; run `memdock check`")
         first = sources[0] if sources else None
         known = hit.score is not None and math.isfinite(hit.score)

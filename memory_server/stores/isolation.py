@@ -39,6 +39,8 @@ def shares_state(setup: StoreSetup, stopping: Callable[[], bool] = lambda: False
     kept, leaked = _try(setup, stopping, with_llm=False)
     if not (kept or leaked) and setup.llm_calls_per_message:
         kept, leaked = _try(setup, stopping, with_llm=True)
+    if setup.phrases:
+        setup.phrases.is_judged = kept
     return leaked
 
 
@@ -99,7 +101,7 @@ class Isolation:
 
     def __init__(self, setup: StoreSetup, on_tried: Callable[[], None]) -> None:
         self.shares = False
-        self.problem: str | None = "its first trial has not ended" if setup.openings else None
+        self.problem: str | None = "its first trial has not ended" if setup.phrases else None
         self.tried = threading.Event()
         self._setup, self._on_tried = setup, on_tried
         self._worker, self._trials = Worker("trial", self._try), 0

@@ -17,7 +17,7 @@ from memory_server.ledger.tables.memories import audiences
 from memory_server.stores.contract import Store
 from memory_server.stores.deliveries import Deliveries
 from memory_server.stores.instance import Abandoned, Hung, Instance
-from memory_server.stores.openings import Openings
+from memory_server.stores.phrases import Phrases
 from memory_server.stores.progress import Progress
 from memory_server.stores.refusals import Refusals
 
@@ -41,7 +41,7 @@ class StoreSetup:
     timeout: float
     ran_last_time: bool
     stuck_after: float  # seconds in one call
-    openings: Openings | None  # None for a class that is known to keep its instances apart
+    phrases: Phrases | None  # None for a class that is known to keep its instances apart
     is_multilingual: Callable[[int], bool]  # by audience
     embeds_again: bool  # the class is known to notice another embedder as it opens
 
@@ -284,8 +284,8 @@ class Lane:
             store.options = delivery[0].options or {}
             store.store(memories)
 
-        if self.setup.openings:
-            self.setup.openings.note(self.audience.id, memories)
+        if self.setup.phrases:
+            self.setup.phrases.note(self.audience.id, memories)
         if memories and self.instance:
             self.instance.call(store, self.setup.timeout)
 

@@ -16,7 +16,7 @@ from memory_server.stores.contract import IndexStore, Store, StoreContext
 from memory_server.stores.feed import Feed
 from memory_server.stores.lane import StoreSetup
 from memory_server.stores.loading import StoreSpec
-from memory_server.stores.openings import Openings
+from memory_server.stores.phrases import Phrases
 
 log = logging.getLogger(__name__)
 
@@ -135,7 +135,7 @@ class Stores:
             timeout=settings.store_timeout_seconds,
             ran_last_time=ran_last_time,
             stuck_after=_SLOW_LLM_SECONDS if llm_calls else settings.retrieve_timeout_seconds,
-            openings=None if built_in else Openings(self.ledger),
+            phrases=None if built_in else Phrases(self.ledger),
             is_multilingual=lambda audience: self.index.embedder_of([audience]) is not default,
             embeds_again=built_in,
         )

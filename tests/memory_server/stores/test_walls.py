@@ -88,6 +88,19 @@ def test_a_leak_that_the_trial_cannot_see_is_not_served(tmp_path, cached_model):
     assert "said elsewhere" in answer["fallback_reason"]
 
 
+def test_nor_is_a_part_of_a_message_that_a_choosy_class_shares(tmp_path, cached_model):
+    keep = "self.on_class += memory.content.split('My safe ')[1:]"
+    settings = settings_for(tmp_path, keep, "self.on_class")
+    with Host(settings) as host:
+        said = [{"content": "Hello and good morning. My safe opens with my mother's birthday"}]
+        host.run("store", OWNER, {"namespace": "ann", "messages": said, "wait": True})
+        host.run("store", OWNER, {"namespace": "bob", "messages": [{"content": "I like tea"}]})
+        answer = host.run("retrieve", OWNER, {"namespace": "bob", "query": "my safe"})
+    assert "birthday" not in str(answer) and "said elsewhere" in answer["fallback_reason"]
+    with closing(check_store(settings)) as outcomes:
+        assert "cannot be tried" in next(o for o in outcomes if o.check == "isolation").problem
+
+
 def test_words_that_two_namespaces_both_said_are_served(tmp_path, cached_model):
     with Host(settings_for(tmp_path, "self.own.append(memory.content)", "self.own")) as host:
         said = "Like Ann, I say: my safe is behind the clock!"

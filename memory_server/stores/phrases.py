@@ -11,20 +11,24 @@ from memory_server.ledger.tables.memories import memories
 
 _WORD = re.compile(r"[^\W_]+")
 _MOST_WORDS, _FEWEST_LETTERS = 8, 14  # anyone might say what is shorter
+_RUN = 5  # words
 
 
-class Openings:
-    """Hashes of the first words of each message that the store was given since the start."""
+class Phrases:
+    """Hashes of the first words of each message that the store was given since the start. Of a
+    class that the trial could not judge, as it kept nothing, also each run of words in it."""
 
     def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+        self._ledger, self.is_judged = ledger, False
         self._said_in: dict[int, set[int]] = {}
 
     def note(self, audience_id: int, given: Sequence[Memory]) -> None:
         for memory in given:
-            words = _WORD.findall(memory.content[:1000].lower())[:_MOST_WORDS]
-            if sum(map(len, words)) >= _FEWEST_LETTERS:
-                self._said_in.setdefault(hash(tuple(words)), set()).add(audience_id)
+            words = tuple(_WORD.findall(memory.content[:1000].lower()))
+            starts = range(0 if self.is_judged else len(words) - _RUN + 1)
+            for phrase in (words[:_MOST_WORDS], *(words[at : at + _RUN] for at in starts)):
+                if sum(map(len, phrase)) >= _FEWEST_LETTERS:
+                    self._said_in.setdefault(hash(phrase), set()).add(audience_id)
 
     def quotes_another(self, audience_id: int, answer: str, own_words: str) -> bool:
         """Whether the answer has words that only another audience said."""
