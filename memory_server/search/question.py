@@ -138,7 +138,7 @@ def read_question(
         _demote_stop_words(emphasis, undated, language, variants, shards)
     if not _STOP_WORD_NAMES.isdisjoint(known):
         emphasis |= dict.fromkeys(_plain_word_names(text, known), 1)
-    literals = literal_terms(without_dates(text) if days.periods else text)
+    literals = literal_terms(text)
     emphasis |= dict.fromkeys(literals, 1)
     optional.update(literals)
     if len(text) > EMBEDDED_CHARS:  # what is asked stands at either end, and pasted matter between

@@ -32,6 +32,7 @@ _LITERAL = re.compile(
     re.ASCII,
 )
 _CHUNK = re.compile(rf"[{UNSPACED}]+|[^\s，。！？；：、{UNSPACED}]+")
+_FEET_OR_INCHES = re.compile("['\"”]+")
 _PLAIN = re.compile(rf"(?:[^\W\d_]|[{MARKS}]|\b['-](?=[^\W\d_]))++")
 
 _stemming = threading.Lock()
@@ -79,6 +80,8 @@ def written_forms(text: str) -> Iterator[tuple[str, bool]]:
     after_number = False
     for chunk in _CHUNK.findall(unicodedata.normalize("NFC", text).replace("’", "'")):
         form = chunk.lstrip("\"'“‘«(¿¡").rstrip("\"'”»).,;:!?…") or chunk
+        if form[-1].isdigit() and (mark := _FEET_OR_INCHES.match(chunk, len(form))):
+            form += mark[0]
         is_unit = after_number and len(form) <= 4 and not form.islower() and form.isascii()
         plain = not is_unit and (form.isalpha() or bool(_PLAIN.fullmatch(form)))
         yield form.lower() if plain else form, plain

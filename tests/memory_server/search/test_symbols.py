@@ -14,6 +14,7 @@ DIFFERENT = [
     ("Always run chmod with {}", "-r", "-R"),
     ("The sample has {} cells", "10²", "102"),
     ("The build reads {}", "./config", "../config"),
+    ("Cut the pipe to 8{}", "'", '"'),
     ("The review went well {}", ":)", ":("),
 ]
 LOOKALIKES = [
@@ -21,6 +22,7 @@ LOOKALIKES = [
     ("A device is at {}", "what is at {}?", ["192.168.1.20", "192.168.20.1"]),
     ("I use {} at work", "Where do I use {}?", ["C++", "C#", "C"]),
     ("One donor has blood group {}", "who has blood group {}?", ["A+", "A-"]),
+    ("The deadline is {}", "what is due {}?", ["03/04/2027", "04/03/2027"]),
     ("我用{}写解析器", "谁用{}写解析器", ["F#", "F"]),
 ]
 
