@@ -34,6 +34,7 @@ from memory_server.schema import create_plugin_tables
 from memory_server.search import SearchIndex
 from memory_server.stores.loading import StoreSpec, load_store
 from memory_server.stores.running import Stores
+from memory_server.text.secrets import RecentChats
 
 T = TypeVar("T")
 
@@ -80,7 +81,7 @@ class Host:
         self.ledger = Ledger(self.database)
         self.keys = Keys(self.database)
         self.recalls = RecallCounts(self.database)
-        self.recent_purges = RecentPurges()
+        self.recent_purges, self.recent_chats = RecentPurges(), RecentChats()
         self.llm = open_llm(settings, self.database.engine)
         self.index = SearchIndex(settings.data_dir / "index", self.ledger, self.embedder)
         self.ledger.watchers += [

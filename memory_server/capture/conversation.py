@@ -19,7 +19,8 @@ from memory_server.ledger.rows import chunks, select_memories
 from memory_server.ledger.tables.memories import memories
 from memory_server.search import SearchIndex
 from memory_server.text.envelopes import without_machine_turns
-from memory_server.text.messages import Message, clean_text
+from memory_server.text.messages import Message, clean_text, clean_texts
+from memory_server.text.secrets import Chat
 
 _BY_EXTERNAL_ID = select_memories(
     memories.c.tenant == bindparam("tenant"),
@@ -36,10 +37,11 @@ class Captured:
     refused: list[str] = field(default_factory=list)  # why, for each old wording
 
 
-def spoken(messages: Sequence[Message], template: Memory) -> list[Memory]:
+def spoken(messages: Sequence[Message], template: Memory, chat: Chat | None = None) -> list[Memory]:
     """The messages worth keeping, cleaned, as copies of `template`."""
-    said = [(m, clean_text(m.content, m.role)) for m in messages if m.role != "system"]
-    said = [(message, text) for message, text in said if text]
+    messages = [message for message in messages if message.role != "system"]
+    texts = clean_texts(((message.role, message.content) for message in messages), chat)
+    said = [(message, text) for message, text in zip(messages, texts, strict=True) if text]
     kept = []
     for index in without_machine_turns([(message.role, text) for message, text in said]):
         message, text = said[index]

@@ -22,7 +22,7 @@ from memory_server.recall.filters import Filters
 from memory_server.recall.found import Found, Served
 from memory_server.recall.selection import best_of, fill, not_repeated
 from memory_server.text.envelopes import memories_block
-from memory_server.text.messages import MAX_MESSAGE_CHARS, Message, clean_text
+from memory_server.text.messages import MAX_MESSAGE_CHARS, Message, clean_text, clean_texts
 
 _RECENT_MESSAGES = 12
 _MESSAGES, _MOST_ITEMS = 10, 60  # when the context is filled by size
@@ -155,12 +155,8 @@ def retrieve(host: Host, caller: Caller, request: RetrieveRequest) -> RetrieveRe
 
 
 def _query(request: RetrieveRequest, default_top_k: int | None, agent_id: str | None) -> Query:
-    turns = [
-        (message.role, text)
-        for message in request.messages or ()
-        if message.role in ("user", "assistant")
-        and (text := clean_text(message.content, message.role))
-    ]
+    said = [(m.role, m.content) for m in request.messages or () if m.role in ("user", "assistant")]
+    turns = [(role, text) for (role, _), text in zip(said, clean_texts(said), strict=True) if text]
     asked = max((index for index, (role, _) in enumerate(turns) if role == "user"), default=None)
     last_said = "" if asked is None else turns[asked][1]
     text = clean_text(request.query or "") or last_said or clean_text(request.prompt or "")

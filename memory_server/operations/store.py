@@ -58,7 +58,8 @@ def store(host: Host, caller: Caller, request: StoreRequest) -> StoreResponse:
     template = access.blank_memory(request.to_fleet)
     template.session_id, template.source = request.session_id, request.trigger
     access.require("write", template)
-    said = spoken(request.messages, template)
+    chat = access.tenant, access.namespace, template.agent_id, request.session_id
+    said = spoken(request.messages, template, host.recent_chats.of(chat))
     options = (
         request.model_dump(include={"compress_prompt", "defer"}, exclude_defaults=True) or None
     )

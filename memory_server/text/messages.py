@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from typing import Annotated, Any
 
 from pydantic import (
@@ -16,7 +17,7 @@ from pydantic import (
 
 from memory_server.core.fields import Moment, OptionalName
 from memory_server.text.envelopes import strip_envelopes
-from memory_server.text.secrets import redact
+from memory_server.text.secrets import Chat, redact
 from memory_server.text.terms import UNSPACED
 
 MAX_MESSAGE_CHARS = 1_000_000
@@ -71,7 +72,7 @@ def content_text(content: Any) -> str:
             return ""
         case {"thought": True}:
             return ""
-        case {"text": inner} | {"content": inner}:
+        case {"text": inner} | {"content": inner} | {"transcript": inner}:
             return content_text(inner)
         case {"type": _}:
             return ""
@@ -79,7 +80,7 @@ def content_text(content: Any) -> str:
 
 
 def _may_be_text(part: Any) -> bool:
-    return not isinstance(part, dict) or "text" in part or "content" in part
+    return not isinstance(part, dict) or bool(part.keys() & {"text", "content", "transcript"})
 
 
 class Message(BaseModel):
@@ -162,6 +163,12 @@ def _is_other_item(given: dict[str, Any]) -> bool:
 def clean_text(text: str, role: str | None = None) -> str:
     """Remove a host's envelopes, pasted files and secrets from a message."""
     return redact(without_base64(strip_envelopes(text, role))).strip()
+
+
+def clean_texts(messages: Iterable[tuple[str, str]], chat: Chat | None = None) -> list[str]:
+    """Clean each `(role, text)` of a conversation, in the light of those before it."""
+    bare = [(role, without_base64(strip_envelopes(text, role)).strip()) for role, text in messages]
+    return (chat or Chat()).redact(bare)
 
 
 def without_base64(text: str) -> str:

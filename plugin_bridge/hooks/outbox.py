@@ -46,12 +46,13 @@ class Outbox:
 
     def redact(self) -> None:
         """Remove the secrets from what is left. Loading the rules takes longer than a hook has."""
-        from memory_server.api.text import clean_text, redact
+        from memory_server.api.text import Chat, clean_texts, redact
 
+        chat = Chat()
         for path in (*self.waiting(), *self.refused()):
             with suppress(FileNotFoundError, ValueError, KeyError):
                 turn = json.loads(path.read_bytes())
-                cleaned = turn | {"text": clean_text(turn["text"], turn["role"])}
+                cleaned = turn | {"text": clean_texts([(turn["role"], turn["text"])], chat)[0]}
                 cleaned["commands"] = list(map(redact, turn.get("commands", ())))
                 if cleaned != {"commands": []} | turn:
                     with replacing(path, path.with_name(f".{os.getpid()}.draft")) as draft:

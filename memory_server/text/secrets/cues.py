@@ -140,6 +140,17 @@ def is_secret_field(name: str, value: str) -> bool:
     )
 
 
+def answers_with_secret(question: str, answer: str) -> Iterator[str]:
+    """Find the secret in a short answer to a message that ends by asking for one."""
+    lowered = question.replace("İ", "i").lower()
+    for kind in ("password", "key"):
+        if any(_is_cue(question, cue) for cue in _KINDS[kind].finditer(lowered)):
+            for value in (_token(answer, found).text for found in _VALUE.finditer(answer)):
+                chosen = shape_of(value) >= Shape.CHOSEN and " " not in value
+                if chosen if kind == "password" else _is_key(value, lowered):
+                    yield value
+
+
 def names_a_password(heading: str) -> bool:
     return bool(_KINDS["password"].fullmatch(heading.lower()))
 

@@ -58,6 +58,7 @@ _PLACES = [(hints.split("|"), re.compile(pattern)) for hints, pattern in _PATTER
 _AFTER_ADDRESS = re.compile(
     r"@[\w-]{1,63}+(?:\.[a-z]{2,20}+){1,3}+(?::| ?[|] ?| / )([^\s/]{6,99}+)(?!/)"
 )
+_IN_BRACES = re.compile(r"; ?(?i:pwd|password)=\{([^{}\n]{6,99}+)\}")  # ODBC, or else a template
 _ROW = re.compile(r"^[^\n|,;\t]*+[|,;\t][^\r\n]*+", re.MULTILINE)
 _CELL = re.compile(r"[^|,;\t]*+[|,;\t]?")
 _LONGEST_ROW = 400
@@ -68,9 +69,8 @@ def in_places(text: str) -> Iterator[Span]:
     for hints, place in _PLACES:
         if any(map(lowered.__contains__, hints)):
             yield from (at.span(1) for at in place.finditer(text) if not PLACEHOLDER.match(at[1]))
-    yield from (
-        at.span(1) for at in _AFTER_ADDRESS.finditer(text) if shape_of(at[1]) >= Shape.CHOSEN
-    )
+    for place in (_AFTER_ADDRESS, _IN_BRACES):
+        yield from (at.span(1) for at in place.finditer(text) if shape_of(at[1]) >= Shape.CHOSEN)
 
 
 def in_tables(text: str) -> Iterator[Span]:

@@ -2,20 +2,22 @@
 
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from platformdirs import user_cache_path
 
 from memory_server.text.secrets.cues import Span, cued_secrets, is_secret_field
 from memory_server.text.secrets.places import in_places, in_tables
-from memory_server.text.secrets.shapes import looks_random
+from memory_server.text.secrets.shapes import Shape, looks_random, shape_of
 
 if TYPE_CHECKING:
     from kingfisher_sdk import Scanner
 
 REDACTED = "[REDACTED]"
+MOST_KNOWN, _LONGEST_KNOWN = 50, 500  # secrets whose repeats are looked for, and characters
 
 # The commonest keys, also when cut short or mistyped, which the rule set's checksums would pass.
 _VENDOR_KEY = re.compile(
@@ -60,23 +62,47 @@ _loading = threading.Lock()  # or writers that arrive together would each compil
 _PUNCTUATION = re.compile(r"[^\x00-\x7f]|[,.)!?*](?![\w+/=-])")
 
 
-def redact(text: str) -> str:
-    """Replace each secret with a marker. This repeats until nothing changes, so that a stored text
-    and its resend come out the same."""
+def redact(text: str, known: list[str] | None = None) -> str:
+    """Replace each secret with a marker, also where it stands again without a cue. Those that are
+    found are added to `known`, which are replaced too.
+
+    This repeats until nothing changes, so that a stored text and its resend come out the same."""
+    known = [] if known is None else known
     for _ in range(_PASSES):
-        text, before = _redact_once(text), text
+        before = text
+        for find in (_private_keys, _by_syntax, _vendor_keys, cued_secrets, _known_formats):
+            if spans := sorted(find(text)):
+                known += filter(_is_distinct, (text[start:end] for start, end in spans))
+                text = _hide(text, spans)
+        if known:
+            text = _hide(text, sorted(_repeats(text, known[-MOST_KNOWN:])))
         if text == before:
             break
     return text
 
 
-def _redact_once(text: str) -> str:
-    if "PRIVATE KEY" in text:
-        text = _PRIVATE_KEY.sub(REDACTED, text)
-    text = _hide(text, [*in_places(text), *in_tables(text)])
-    text = _VENDOR_KEY.sub(REDACTED, text) if _LONG_TOKEN.search(text) else text
-    text = _hide(text, list(cued_secrets(text)))
-    return _hide(text, list(_known_formats(text)))
+def _private_keys(text: str) -> Iterator[Span]:
+    return (key.span() for key in (_PRIVATE_KEY.finditer(text) if "PRIVATE KEY" in text else ()))
+
+
+def _by_syntax(text: str) -> Iterator[Span]:
+    return chain(in_places(text), in_tables(text))
+
+
+def _vendor_keys(text: str) -> Iterator[Span]:
+    return (key.span() for key in (_VENDOR_KEY.finditer(text) if _LONG_TOKEN.search(text) else ()))
+
+
+def _is_distinct(secret: str) -> bool:
+    """Tell whether it means nothing else, as the password "postgres" or "8080" would."""
+    odd = len(secret) >= 6 and shape_of(secret) > Shape.WORD
+    return len(secret) <= _LONGEST_KNOWN and (odd or looks_random(secret))
+
+
+def _repeats(text: str, known: Iterable[str]) -> Iterator[Span]:
+    for secret in (each for each in set(known) if each in text):
+        whole = rf"(?<![A-Za-z0-9]){re.escape(secret)}(?![A-Za-z0-9])"
+        yield from (found.span() for found in re.finditer(whole, text))
 
 
 def redact_json(value: Any, name: str = "") -> Any:
@@ -92,7 +118,7 @@ def redact_json(value: Any, name: str = "") -> Any:
 
 def _hide(text: str, spans: list[Span]) -> str:
     pieces, position = [], 0
-    for start, end in sorted(spans):
+    for start, end in spans:
         if start >= position:
             pieces += [text[position:start], REDACTED]
         position = max(position, end)

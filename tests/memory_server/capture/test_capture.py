@@ -163,6 +163,7 @@ def test_other_programs_fields_are_read(server, namespace):
         {"role": "tool", "content": {"temp": 21}},
         {"type": "ai", "content": "It is warm"},
         {"sender": "Mei", "text": "Thanks"},
+        {"role": "user", "content": [{"type": "input_audio", "transcript": "Said aloud"}]},
         namespace=namespace,
     )
     items = server.call("GET", "/memories", params={"namespace": namespace})["items"][::-1]
@@ -172,6 +173,7 @@ def test_other_programs_fields_are_read(server, namespace):
         ("tool", '{"temp": 21}'),
         ("assistant", "It is warm"),
         ("Mei", "Thanks"),
+        ("user", "Said aloud"),
     ]
     assert items[0]["timestamp"].startswith("2021-03-01")
 

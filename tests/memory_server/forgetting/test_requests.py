@@ -4,7 +4,7 @@ from tests.server import user
 
 # None of these messages is among the examples that the reader was fitted on.
 REQUESTS = [
-    ("My dentist is Dr Okafor", "pls wipe what i told u about dr okafor"),
+    ("My dentist is Dr Halvorsen", "pls wipe what i told u about dr halvorsen"),
     ("I owe Priya 450 euros", "stop remembering the 450 i owe priya"),
     ("Ich wohne in Leipzig", "vergiss bitte dass ich in Leipzig wohne"),
     ("Trabajo en Iberdrola", "olvida que trabajo en iberdrola"),
@@ -12,7 +12,7 @@ REQUESTS = [
     ("我住在苏州", "忘掉我住在苏州这件事"),
 ]
 OTHERS = [
-    ("My dentist is Dr Okafor", "delete the calendar entry with dr okafor"),
+    ("My dentist is Dr Halvorsen", "delete the calendar entry with dr halvorsen"),
     ("I owe Priya 450 euros", "i keep forgetting that i owe priya 450 euros"),
     ("Ich wohne in Leipzig", "vergiss nicht, dass ich in Leipzig wohne"),
     ("我住在苏州", "别忘了我住在苏州"),

@@ -39,6 +39,7 @@ MARKED = [
     "**Password:** ⟦hunter22⟧",
     "SECRET_KEY_BASE=⟦9f86d081884c7d659a2feaa0c55ad015a3bf4f1b⟧",
     "Server=db;Uid=sa;Pwd=⟦swordfish⟧;Encrypt=yes",
+    "Server=db;UID=sa;PWD={⟦Ot7er;Haus9⟧};",
     "run it with --password ⟦swordfish⟧ --verbose",
     "Das Passwort für den Router ist ⟦sommerhaus12⟧.",
     "mi contraseña es ⟦3EhvC9kp0h8sJO7⟧ y no entra",

@@ -1,0 +1,61 @@
+"""Redacting the secrets that only an earlier message of the conversation gives away."""
+
+import threading
+import time
+from collections.abc import Hashable, Sequence
+
+from memory_server.text.secrets.cues import answers_with_secret
+from memory_server.text.secrets.redaction import MOST_KNOWN, redact
+
+_QUESTION_CHARS = 150  # at the end of a reply
+_ANSWER_CHARS, _ANSWER_WORDS = 300, 6
+_MOST_CHATS, _IDLE_SECONDS = 1000, 3600
+
+
+class Chat:
+    """What a conversation's messages mean for its next ones, each with its message's hash."""
+
+    def __init__(self) -> None:
+        self._secrets: dict[str, int] = {}
+        self._question = "", 0
+
+    def redact(self, messages: Sequence[tuple[str, str]]) -> list[str]:
+        """Redact each `(role, text)`. What these messages told before counts only from their place
+        on, so that a resent transcript comes out the same."""
+        resent = {hash(text) for _, text in messages}
+        secrets = {secret: by for secret, by in self._secrets.items() if by not in resent}
+        question = ("", 0) if self._question[1] in resent else self._question
+        known, texts = list(secrets), []
+        for role, text in messages:
+            if role == "user" and len(text) <= _ANSWER_CHARS and len(text.split()) <= _ANSWER_WORDS:
+                for secret in answers_with_secret(question[0], text):
+                    known.append(secret)
+                    secrets.setdefault(secret, question[1])
+            count = len(known)
+            texts.append(redact(text, known))
+            for secret in known[count:]:
+                secrets.setdefault(secret, hash(text))
+            if text:
+                question = texts[-1][-_QUESTION_CHARS:] if role == "assistant" else "", hash(text)
+        self._secrets, self._question = dict([*secrets.items()][-MOST_KNOWN:]), question
+        return texts
+
+
+class RecentChats:
+    """The conversations of the last hour. No file holds them."""
+
+    def __init__(self) -> None:
+        self._chats: dict[Hashable, tuple[Chat, float]] = {}
+        self._lock = threading.Lock()
+
+    def of(self, key: Hashable) -> Chat:
+        chats, now = self._chats, time.monotonic()
+        with self._lock:
+            while chats:
+                oldest, (_, used_at) = next(iter(chats.items()))
+                if len(chats) <= _MOST_CHATS and now - used_at < _IDLE_SECONDS:
+                    break
+                del chats[oldest]
+            chat, _ = chats.pop(key, (Chat(), now))
+            chats[key] = chat, now
+        return chat
