@@ -20,8 +20,9 @@ from memory_server.ledger.tables.memories import memories
 from memory_server.search import SearchIndex
 from memory_server.text.envelopes import without_machine_turns
 from memory_server.text.messages import Message, clean_text, clean_texts
-from memory_server.text.secrets import Chat
+from memory_server.text.secrets import Chat, other_redactions
 
+_LONGEST_PART = 200  # messages of a transcript
 _BY_EXTERNAL_ID = select_memories(
     memories.c.tenant == bindparam("tenant"),
     memories.c.namespace == bindparam("namespace"),
@@ -63,27 +64,28 @@ def capture(
     Without `search`, repeats of forgotten facts are judged by their words alone."""
     captured = Captured()
     known = by_external_id(transaction, access, said)
-    purged = Purged(transaction.connection, said)
-    resent = find_resent(transaction, said, purged)
-    stale = _stale_under_ids(transaction, said, known)
+    forms = _forms(said)
+    purged = Purged(transaction.connection, [form for each in forms for form in each])
+    resent = find_resent(transaction, forms, purged)
+    stale = _stale_under_ids(transaction, forms, known)
     for index, memory in enumerate(said):
-        old = known.get(memory.external_id or "")
+        old, match = known.get(memory.external_id or ""), resent.get(index)
         if old is not None and not old.row and old.content != memory.content:
             raise Conflict("Two messages of this request have one id and different content")
         if old is not None and not access.permits("read", old):
             raise Conflict("A message id of this request is taken in this namespace")
-        if old is not None and old.content == memory.content:
+        if old is not None and old.content in _texts(forms[index]):
             continue
-        if index in stale or (index in resent and resent[index].corrected):
+        if index in stale or (match and match.corrected):
             captured.refused.append("corrected_memory")
-        elif (index in resent and resent[index].stored.purged) or purged.holds(memory):
+        elif (match and match.stored.purged) or any(map(purged.holds, forms[index])):
             captured.refused.append("purged_memory")
         elif old is not None:
             access.require("update", old)
             reason = "edit" if old.deleted_at else OWN_UPDATE
             new = transaction.update(old, reason, content=memory.content, deleted_at=None)
             captured.updated.append(new)
-        elif index not in resent:
+        elif not match:
             captured.added.append(memory)
             if memory.external_id:
                 known[memory.external_id] = memory
@@ -93,13 +95,25 @@ def capture(
     return captured
 
 
+def _forms(said: Sequence[Memory]) -> list[list[Memory]]:
+    """List each message, and how it may have been stored while its secrets were still known.
+    A request of many messages brings those that told them."""
+    if len(said) > _LONGEST_PART:
+        return [[memory] for memory in said]
+    return [[m, *(replace(m, content=text) for text in other_redactions(m.content))] for m in said]
+
+
+def _texts(forms: Sequence[Memory]) -> set[str]:
+    return {form.content for form in forms}
+
+
 def _stale_under_ids(
-    transaction: Transaction, said: Sequence[Memory], known: dict[str, Memory]
+    transaction: Transaction, forms: Sequence[Sequence[Memory]], known: dict[str, Memory]
 ) -> set[int]:
     """Find the messages that bring a corrected or forgotten wording under its id. A client may go
     back on its own update, though not by resending an older transcript."""
-    pairs = {i: known[m.external_id] for i, m in enumerate(said) if m.external_id in known}
-    changed = {i: old for i, old in pairs.items() if old.content != said[i].content}
+    pairs = {i: known[m.external_id] for i, (m, *_) in enumerate(forms) if m.external_id in known}
+    changed = {i: old for i, old in pairs.items() if old.content not in _texts(forms[i])}
     in_transcript = any(old.role for i, old in pairs.items() if i not in changed)
     stale = set()
     for index, old in changed.items():
@@ -107,7 +121,7 @@ def _stale_under_ids(
         wordings = earlier_wordings(transaction.connection, [old.row], own)[old.row]
         if old.deleted_at:
             wordings.add(old.content)
-        if said[index].content in wordings | set(map(clean_text, wordings)):
+        if _texts(forms[index]) & {*wordings, *map(clean_text, wordings)}:
             stale.add(index)
     return stale
 

@@ -63,12 +63,14 @@ class Match(NamedTuple):
 
 
 def find_resent(
-    transaction: Transaction, said: Sequence[Memory], purged: Purged
+    transaction: Transaction, forms: Sequence[Sequence[Memory]], purged: Purged
 ) -> dict[int, Match]:
-    """Find which of one session's messages repeat the stored ones, by their index in `said`."""
+    """Find which of one session's messages repeat the stored ones, by their index. Each comes in
+    every form in which it may be stored."""
+    said = [each[0] for each in forms]
     if not said or (len(said) == 1 and said[0].external_id):
         return {}
-    prints = [((m.role, m.speaker, content_hash(m.content)), *purged.fingerprints(m)) for m in said]
+    prints = [[found for form in each for found in _prints(form, purged)] for each in forms]
     stored = _session_end(transaction, said, purged, {each for one in prints for each in one})
     found = _Alignment(said, prints, stored, transaction.now).matches()
     # Word lengths prove nothing. A transcript that goes on from that very place does.
@@ -81,6 +83,10 @@ def find_resent(
     if any(match.outdated for match in found.values()):
         return found  # also if the client has given these messages ids since
     return {index: match for index, match in found.items() if not said[index].external_id}
+
+
+def _prints(memory: Memory, purged: Purged) -> tuple[Hashable, ...]:
+    return (memory.role, memory.speaker, content_hash(memory.content)), *purged.fingerprints(memory)
 
 
 def _session_end(

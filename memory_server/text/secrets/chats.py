@@ -24,13 +24,14 @@ class Chat:
         on, so that a resent transcript comes out the same."""
         resent = {hash(text) for _, text in messages}
         secrets = {secret: by for secret, by in self._secrets.items() if by not in resent}
-        question = ("", 0) if self._question[1] in resent else self._question
+        from_start = len(messages) > 2 and self._question[1] in resent
+        question = ("", 0) if from_start else self._question
         known, texts = list(secrets), []
         for role, text in messages:
             if role == "user" and len(text) <= _ANSWER_CHARS and len(text.split()) <= _ANSWER_WORDS:
                 for secret in answers_with_secret(question[0], text):
                     known.append(secret)
-                    secrets.setdefault(secret, question[1])
+                    secrets.setdefault(secret, 0)
             count = len(known)
             texts.append(redact(text, known))
             for secret in known[count:]:

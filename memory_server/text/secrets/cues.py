@@ -89,6 +89,7 @@ _ANY_VALUE = re.compile(r"[!-~]{4}|\d")
 _ENDING = re.compile(r"[a-zà-ɏа-яё]{0,4}\b")
 _GOES_ON = re.compile(r"[._-]{0,4}\w|[(\[@>]|:[<$]", re.ASCII)
 _AFTER, _BEFORE = 110, 60  # characters around a cue
+_BRIEF_WORDS = 6
 
 
 class Token(NamedTuple):
@@ -141,14 +142,24 @@ def is_secret_field(name: str, value: str) -> bool:
 
 
 def answers_with_secret(question: str, answer: str) -> Iterator[str]:
-    """Find the secret in a short answer to a message that ends by asking for one."""
+    """Find the secret that ends a short answer. Only a brief question surely asks for the password
+    itself, and not for its device or its error."""
     lowered = question.replace("İ", "i").lower()
     for kind in ("password", "key"):
-        if any(_is_cue(question, cue) for cue in _KINDS[kind].finditer(lowered)):
-            for value in (_token(answer, found).text for found in _VALUE.finditer(answer)):
-                chosen = shape_of(value) >= Shape.CHOSEN and " " not in value
+        cues = (cue for cue in _KINDS[kind].finditer(lowered) if _is_cue(question, cue))
+        if asked := [cue for cue in cues if not _ABOUT_IT.match(question, cue.end())]:
+            sentence = re.split(r"[.!?:\n]\s", question[: asked[-1].end()])[-1]
+            least = Shape.CHOSEN if len(sentence.split()) <= _BRIEF_WORDS else Shape.ORNATE
+            values = list(values_in(answer))
+            for value in values:
+                chosen = shape_of(value) >= (least if value == values[-1] else Shape.ORNATE)
                 if chosen if kind == "password" else _is_key(value, lowered):
                     yield value
+
+
+def values_in(text: str) -> Iterator[str]:
+    """Yield a text's words without the quotes and punctuation around them."""
+    return (_token(text, found).text for found in _VALUE.finditer(text))
 
 
 def names_a_password(heading: str) -> bool:

@@ -4,12 +4,13 @@ import re
 import threading
 from collections.abc import Iterable, Iterator
 from functools import cache
+from heapq import nlargest
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from platformdirs import user_cache_path
 
-from memory_server.text.secrets.cues import Span, cued_secrets, is_secret_field
+from memory_server.text.secrets.cues import Span, cued_secrets, is_secret_field, values_in
 from memory_server.text.secrets.places import in_places, in_tables
 from memory_server.text.secrets.shapes import Shape, looks_random, shape_of
 
@@ -56,7 +57,8 @@ _NAMED_KEY = re.compile(
     re.ASCII,
 )
 _PUBLIC = re.compile(r"-(?:id|url|host|public-key|pub-key)\b")  # rules that find no secret
-_PASSES = 4
+_ODD_WORD = re.compile(r"(?<!\S)(?=\S{0,60}?(?:\d|[!#$%^&?@]\w))\S{6,500}+")
+_PASSES, _MOST_TRIED = 4, 6
 _loading = threading.Lock()  # or writers that arrive together would each compile the rules
 # Blanked for the rule set, which wants a space after a key, and counts in bytes.
 _PUNCTUATION = re.compile(r"[^\x00-\x7f]|[,.)!?*](?![\w+/=-])")
@@ -79,6 +81,13 @@ def redact(text: str, known: list[str] | None = None) -> str:
         if text == before:
             break
     return text
+
+
+def other_redactions(text: str) -> list[str]:
+    """List what a text came out as, if one of its odd words was known to be a secret then."""
+    words = {value for word in set(_ODD_WORD.findall(text)) for value in values_in(word)}
+    oddest = nlargest(_MOST_TRIED, filter(_is_distinct, words), key=lambda w: (shape_of(w), w))
+    return [_hide(text, sorted(_repeats(text, [word]))) for word in oddest]
 
 
 def _private_keys(text: str) -> Iterator[Span]:

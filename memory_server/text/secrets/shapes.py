@@ -35,7 +35,7 @@ _FORMAT = re.compile(
       (?:[-/][a-z]++)*+
     | [\w.+-]++@[\w-]++(?:\.[a-z-]{2,}+)++                       # e-mail address
     | [\w./\\:~-]+\.(?-i:[a-z]{2,4})(?:[:/][\w./-]*+)?          # file, host
-    | [a-z]:\\.* | [\w.-]++(?:/[\w.-]{1,16}+){2,}+
+    | 0x[\da-f]{2,8} | [a-z]:\\.* | [\w.-]++(?:/[\w.-]{1,16}+){2,}+
     | (?:[a-z]++-)?(?:(?:sha|md|aes|rsa|argon|pbkdf|base|wpa|utf|oauth|auth|fido|ed|hs|rs|tls|iso
       |rfc|cve|pkcs|x|ipv|ntlmv|ora|office|windows|float|u?int|python|ios|macos|android|iphone)
       -?\d{1,5}[a-z]{0,2}|1password|[2m]fa)(?:[-/_.][a-z\d]++)*+

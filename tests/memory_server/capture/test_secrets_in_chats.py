@@ -1,5 +1,6 @@
 import pytest
 
+from memory_server.api import Memdock
 from tests.server import assistant, user
 
 SECRET = "Flam1ngo#Road"
@@ -7,6 +8,7 @@ CHATS = {
     "repeated": [user(f"my wifi password is {SECRET}"), assistant(f"Got it: `{SECRET}`.")],
     "twice in one": [user(f"my wifi password is {SECRET}.\n\n{'So. ' * 50}Is {SECRET} good?")],
     "asked for": [assistant("What is your router password?"), user(SECRET)],
+    "asked twice": [assistant("And the password?"), user(SECRET), assistant("Password again?")],
     "both": [assistant("¿Cuál es tu contraseña?"), user(f"es {SECRET}"), assistant(f"{SECRET} ✓")],
 }
 
@@ -29,6 +31,9 @@ def test_a_secret_that_another_message_gives_away_is_redacted(server, namespace,
     [
         [assistant("Which password manager do you use?"), user("Bitwarden")],
         [assistant("Which host is the password for?"), user("web01")],
+        [assistant("What error do you get after the password?"), user("0x80070005")],
+        [assistant("Für welches Gerät brauchst du das Passwort?"), user("Galaxy24Ultra")],
+        [assistant("What is your password policy?"), user("min12chars+MFA")],
         [assistant("What is your gamer tag?"), user("Rufus2014")],
         [user("POSTGRES_PASSWORD=postgres"), assistant("Restart postgres now.")],
     ],
@@ -45,3 +50,22 @@ def test_what_was_said_before_or_in_another_session_is_left_alone(server, namesp
     server.store("Call me Rufus2014", namespace=namespace, session_id="two")
     said = ["Rufus2014", "Who is that?", "my password is [REDACTED]", "Call me Rufus2014"]
     assert server.contents(namespace=namespace) == said
+
+
+@pytest.mark.parametrize("with_ids", [True, False])
+@pytest.mark.parametrize("purged", [True, False])
+def test_a_part_that_is_resent_after_a_restart_brings_no_secret(
+    tmp_path, cached_model, with_ids, purged
+):
+    texts = [f"my wifi password is {SECRET}", "Saved.", "And the TV?", f"Type {SECRET} there."]
+    chat = [
+        (user, assistant)[at % 2](text, id=f"m{at}" if with_ids else None)
+        for at, text in enumerate([*texts, "Thanks a lot", "You are welcome."])
+    ]
+    with Memdock(tmp_path) as memdock:
+        ids = memdock.store(chat[:4], session_id="s")["ids"]
+        if purged:
+            memdock.purge(ids=ids[3:])
+    with Memdock(tmp_path) as memdock:
+        assert memdock.store(chat[2:], session_id="s")["stored_count"] == 2
+        assert SECRET not in str(memdock.list_memories())
