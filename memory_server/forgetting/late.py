@@ -2,30 +2,39 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from heapq import nlargest
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from sqlalchemy import bindparam, or_, select, union_all
+from sqlalchemy import bindparam, func, or_, select, union_all
 
 from memory_server.access import Access
 from memory_server.core.projects import OWN, PREFIX
 from memory_server.core.records import OWN_UPDATE, Memory
 from memory_server.forgetting.echoes import DECIDED, Retracted
-from memory_server.forgetting.recent_purges import COVERED_SECONDS, MOST_FACTS, RecentPurges
+from memory_server.forgetting.recent_purges import (
+    COVERED_SECONDS,
+    MOST_FACTS,
+    MOST_JUDGED,
+    RecentPurges,
+)
 from memory_server.forgetting.words import Wording
 from memory_server.ledger import Transaction
 from memory_server.ledger.rows import LIVE, select_memories
 from memory_server.ledger.tables.memories import memories, revisions, servings
+from memory_server.text.terms import text_terms
 
 if TYPE_CHECKING:
     from memory_server.search import SearchIndex
 
 _LOOK_BACK = 200  # messages
+_COMPARED_CHARS = 300
 
 _column = memories.c
 _REASONS = ("delete", "bulk_delete", OWN_UPDATE, *DECIDED)
 _NO_REPLY = or_(_column.role.is_(None), _column.role == "user")
 _CHANGES = (
     select(revisions.c.memory_row, revisions.c.at.label("at"))
+    .add_columns(func.substr(_column.content, 1, _COMPARED_CHARS))
     .join(memories, _column.row == revisions.c.memory_row)
     .where(_NO_REPLY)
     .filter_by(tenant=bindparam("tenant"))
@@ -49,7 +58,7 @@ _CHANGED = (
         ),
     )
     .order_by(revisions.c.at.label("at").desc())
-    .limit(3 * MOST_FACTS)
+    .limit(MOST_FACTS)
 )
 _SAID_SINCE = (
     select_memories(_column.audience_id == bindparam("audience"), LIVE, _NO_REPLY)
@@ -57,6 +66,15 @@ _SAID_SINCE = (
     .order_by(_column.created_at.desc())
     .limit(_LOOK_BACK)
 )
+
+
+class _Change(NamedTuple):
+    row: int
+    at: float
+    content: str
+
+
+_Fact = TypeVar("_Fact", _Change, Memory)
 
 
 def withhold_late_echoes(
@@ -73,8 +91,10 @@ def withhold_late_echoes(
         return []
     places = {access.namespace, _own(access)}
     purged = [m for place in places for m in purges.of(access.tenant, place)] if purges else []
-    if not (changed_at := _changed(transaction, access, written[0])) and not purged:
+    if not (changes := _changes(transaction, access, written[0])) and not purged:
         return []
+    changed_at = {each.row: each.at for each in _likeliest(changes, written)}
+    purged = _likeliest(purged[::-1], written)
     changed = transaction.find(select_memories(_column.row.in_(changed_at))) + purged
     purged_at = {memory.row: memory.deleted_at or 0 for memory in purged}
     changed_at |= purged_at
@@ -103,8 +123,21 @@ def _own(access: Access) -> str:
     return OWN if access.namespace.startswith(PREFIX) else access.namespace
 
 
-def _changed(transaction: Transaction, access: Access, first: Memory) -> dict[int, float]:
-    """Find when each of the memories that a message could repeat was last changed."""
+def _likeliest(facts: list[_Fact], written: Sequence[Memory]) -> list[_Fact]:
+    """Choose those with most of their words in the new messages, and else the first."""
+    if len(facts) <= MOST_JUDGED:
+        return facts
+    said = {term for message in written for term in text_terms(message.content)}
+
+    def shared(fact: _Fact) -> float:
+        terms = set(text_terms(fact.content[:_COMPARED_CHARS]))
+        return len(terms & said) / (len(terms) + 1)
+
+    return nlargest(MOST_JUDGED, facts, key=shared)
+
+
+def _changes(transaction: Transaction, access: Access, first: Memory) -> list[_Change]:
+    """List the last change of each memory that a message could repeat, newest first."""
     where = {
         "tenant": access.tenant,
         "namespace": access.namespace,
@@ -114,11 +147,10 @@ def _changed(transaction: Transaction, access: Access, first: Memory) -> dict[in
         "session": first.session_id,
         "position": first.position - _LOOK_BACK,
     }
-    changed_at: dict[int, float] = {}
-    for row, at in transaction.connection.execute(_CHANGED, where).all():
-        if len(changed_at) < MOST_FACTS:
-            changed_at.setdefault(row, at)
-    return changed_at
+    changes: dict[int, _Change] = {}
+    for change in map(_Change._make, transaction.connection.execute(_CHANGED, where).all()):
+        changes.setdefault(change.row, change)
+    return list(changes.values())
 
 
 def _is_told_again(

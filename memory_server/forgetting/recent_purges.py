@@ -15,7 +15,8 @@ from memory_server.ledger.rows import select_memories
 from memory_server.ledger.tables.memories import memories, servings
 
 # For how long, and against how many retracted facts, any new reply is checked.
-COVERED_SECONDS, MOST_FACTS = 3600, 30
+COVERED_SECONDS, MOST_FACTS = 3600, 1000
+MOST_JUDGED = 30  # of those, by more than their words
 
 
 def _last_used(memory: Memory) -> float:
@@ -47,8 +48,9 @@ class RecentPurges:
         since, column = time.time() - TURN_SECONDS, memories.c
         served = select(servings.c.memory_row).where(servings.c.last_at > since)
         here = select_memories(column.tenant == access.tenant, column.namespace == access.namespace)
-        newest = here.where(column.created_at > since).order_by(column.row.desc()).limit(MOST_FACTS)
-        found = access.ledger.find(here.where(column.row.in_(served))) + access.ledger.find(newest)
+        newest = here.where(column.created_at > since).order_by(column.row.desc())
+        found = access.ledger.find(here.where(column.row.in_(served)))
+        found += access.ledger.find(newest.limit(MOST_JUDGED))
         self.add(access.ledger, list({memory.row: memory for memory in found}.values()))
 
     def clear(self, access: Access) -> None:

@@ -84,7 +84,11 @@ class RetractedSentence(Wording):
         self.anchors = self.key & self.terms.keys() or set(self.terms)
         self.is_brief = len(self.key if instead.words else self.terms) <= _BRIEF
         changed = self.key & self.values if instead.words else set()
-        self.telling = changed | Wording(" ".join(self._codes)).values
+        codes = Wording(" ".join(self._codes))
+        self.telling, self._beside_codes = changed | codes.values, self.terms.keys() - codes.said
+        # The larger numbers that changed, which seldom stand beside another of its words by chance.
+        long = {stem for word, stem in zip(self.words, self.stems, strict=True) if len(word) > 2}
+        self._outdated = changed & long & self.numbers
 
     def match(self, sentence: Wording, prompt: Wording, origin: Origin, meaning: Meaning) -> Match:
         """Judge a sentence that was written in answer to `prompt`."""
@@ -110,14 +114,19 @@ class RetractedSentence(Wording):
         # A wrong value left in recall costs more than a true sentence hidden beside the right one.
         needed = origin.value - 0.2 * has_code - 0.05 * bool(self.instead.words)
         adds_nothing = len(sentence.terms) > 1 and sentence.terms.keys() <= self.terms.keys()
+        # A code with none of the statement's other words may be a product that anyone has.
+        its_own = has_code and not self._beside_codes.isdisjoint(said | prompt.said)
         if adds_nothing and has_code:
-            return Match.QUOTE
+            return Match.QUOTE if its_own else Match.LOOSE
         if adds_nothing and origin is not Origin.UNKNOWN and len(self.terms) <= _ONE_FACT:
             return Match.LOOSE
         if not has_code and self._is_bare_answer(sentence, asked, meaning):
             return Match.LOOSE
         closeness = self._closeness(sentence, asked, meaning, needed)
-        return Match.QUOTE if has_code and closeness > _CODE_QUOTED else Match(closeness >= needed)
+        if its_own and closeness > _CODE_QUOTED:
+            return Match.QUOTE
+        has_old_number = bool(self._outdated & said) and len(self.terms.keys() & said) > 1
+        return Match(closeness >= needed or (has_old_number and origin is not Origin.UNKNOWN))
 
     def is_named_in(self, request: Wording) -> bool:
         """Tell whether it has enough of the statement to stand for it, as "forget Joss" has."""
@@ -222,6 +231,20 @@ class RetractedSentence(Wording):
         return given and sentence.share(prompt.terms) > sentence.share(self.terms)
 
 
+class MovedNumber(RetractedSentence):
+    """A number that the correction still has, but says of another: "Anna is 9 and Max is 12"."""
+
+    def match(self, sentence: Wording, prompt: Wording, origin: Origin, meaning: Meaning) -> Match:
+        return Match(origin is not Origin.UNKNOWN and self.assigned <= sentence.assigned)
+
+
+def _moved_numbers(old: Wording, new: Wording) -> Iterator[MovedNumber]:
+    owners, numbers = ({pair[side] for pair in new.assigned} for side in (0, 1))
+    for owner, number in sorted(old.assigned - new.assigned)[:_MOST_STATEMENTS]:
+        if owner in owners and number in numbers:
+            yield MovedNumber(f"{owner} {number}", _NOTHING)
+
+
 def _spaced(words: list[str]) -> str:
     return f" {' '.join(_SAME_WORD.get(word, word) for word in words)} "
 
@@ -230,9 +253,11 @@ def statements_of(text: str, still_true: str = "") -> list[RetractedSentence]:
     """List what a text states and `still_true` does not."""
     old, new = list(islice(_stated(text), _MOST_STATEMENTS)), list(_stated(still_true))
     instead = Wording(" ".join(part for part in new if part not in old))
-    kept = _spaced(Wording(still_true[:_MOST_CHARS]).words)
+    true = Wording(still_true[:_MOST_CHARS])
+    kept = _spaced(true.words)
     statements = (RetractedSentence(part, instead) for part in old)
-    return [each for each in statements if each.terms and _spaced(each.words) not in kept]
+    gone = [each for each in statements if each.terms and _spaced(each.words) not in kept]
+    return [*gone, *(moved for each in gone for moved in _moved_numbers(each, true))]
 
 
 def _stated(text: str) -> Iterator[str]:

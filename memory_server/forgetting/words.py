@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
+from itertools import pairwise
 
 from memory_server.text.dates import NUMBERS
 from memory_server.text.sentences import is_question
@@ -21,6 +22,8 @@ _WORD = re.compile(
 _CODE = re.compile(r"(?!(?:19|20)\d\d$|\d{1,3}00+$)\d{4,}|(?=\d*[A-Za-z])(?=(?:\D*\d){4}).*|.+@.+")
 _TOKEN = re.compile(r"[A-Za-z0-9]++(?:[\w.+-]{0,64}@[\w.-]{1,200}\w)?", re.ASCII)
 _THOUSANDS = re.compile(r"(?<![\d.,])\d{1,3}(?:(?:,\d{3})+|(?:\.\d{3})+(?!\.\d))(?!\d)")
+_KILO = re.compile(r"(?<=\d)(?<![.,]\d)[kK]\b")
+_NOT = re.compile(r"n['’]t\b|(?<=\bcan)not\b|\bno(?= \w)")
 _LONG_NUMBER = re.compile(r"\d{2,}+(?:[ -]\d{3,}+)*+")  # as of a phone, an account or a card
 _LONG_NUMBER_DIGITS = 9  # more than a date has
 DIGITS_OF = {word: str(n) for n, word in enumerate(NUMBERS.split(), 1) if n > 1}
@@ -29,8 +32,8 @@ _FULL_WORD = 5  # letters; in every language the shorter words say less
 
 
 def ungrouped(text: str) -> str:
-    """Write 1,340 and 1.340 as 1340."""
-    return _THOUSANDS.sub(lambda number: re.sub("[,.]", "", number[0]), text)
+    """Write 1,340 and 1.340 as 1340, and 15k as 15000."""
+    return _THOUSANDS.sub(lambda number: re.sub("[,.]", "", number[0]), _KILO.sub("000", text))
 
 
 def clauses_of(text: str) -> list[str]:
@@ -55,7 +58,8 @@ class Wording:
         self.stems: list[int | str] = []  # each word's term, or the word if it has none
         self.terms: dict[int | str, float] = {}
         self.values: set[int | str] = set()
-        for found in _WORD.finditer(ungrouped(unicodedata.normalize("NFKC", text))):
+        plain = _NOT.sub(" not", ungrouped(unicodedata.normalize("NFKC", text)))
+        for found in _WORD.finditer(plain):
             word = found[0]
             pairs = [word[at : at + 2] for at in range(len(word) - 1)] if found["run"] else ()
             for lower, term, weight, is_number, is_capital in map(_read, pairs or (word,)):
@@ -78,9 +82,16 @@ class Wording:
 
     @cached_property
     def long_numbers(self) -> set[str]:
-        """The digits of each, however they were grouped. A round amount is none."""
+        """The digits of each, however they were grouped or dialled. A round amount is none."""
         numbers = (re.sub("[ -]", "", found) for found in _LONG_NUMBER.findall(self.text))
-        return {n for n in numbers if len(n) >= _LONG_NUMBER_DIGITS and len(set(n)) > 3}
+        long = (n for n in numbers if len(n) >= _LONG_NUMBER_DIGITS and len(set(n)) > 3)
+        return {number.removeprefix("0") for number in long}
+
+    @cached_property
+    def assigned(self) -> set[tuple[str, str]]:
+        """Each number with the last word of weight before it: ("mia", "7")."""
+        words = (w for w, stem in zip(self.words, self.stems, strict=True) if stem in self.terms)
+        return {(one, other) for one, other in pairwise(words) if other.isdigit() > one.isdigit()}
 
     @cached_property
     def clauses(self) -> list["Wording"]:

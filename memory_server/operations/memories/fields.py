@@ -24,12 +24,19 @@ def _long_enough(text: str) -> str:
     return text
 
 
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("must not be blank")
+    return text
+
+
 def require_ordered(start: float | None, end: float | None) -> None:
     if start is not None and end is not None and end < start:
         raise InvalidArguments("ts_valid_end: is before ts_valid_start")
 
 
 Content = Annotated[str, Field(max_length=MAX_CHARS), AfterValidator(_long_enough)]
+Correction = Annotated[str, Field(max_length=MAX_CHARS), AfterValidator(_not_blank)]  # "Mia is 8"
 GivenType = Annotated[
     WritableType, BeforeValidator(lambda name: "fact" if name in _DEPRECATED_TYPES else name)
 ]
@@ -43,7 +50,7 @@ class EntityLink(Arguments):
 class MemoryFields(Arguments):
     """What a write sets and an update changes."""
 
-    content: Content | None = None
+    content: Correction | None = None
     memory_type: GivenType | None = None
     visibility: Visibility | None = None
     weight: float | None = Field(None, ge=0, le=1)
@@ -70,6 +77,7 @@ class MemoryFields(Arguments):
 
 
 class WriteItem(MemoryFields):
+    content: Content | None = None
     run_id: OptionalName = None
     tags: list[Name] | None = Field(None, max_length=100)
     entity_links: list[EntityLink] | None = Field(None, max_length=100)

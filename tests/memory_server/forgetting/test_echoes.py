@@ -418,3 +418,24 @@ def test_a_one_word_answer_repeats_a_long_fact(server, namespace, forget):
     server.store(*fact, *asked, namespace=namespace, session_id="one")
     forget("fact")
     assert server.contents(namespace=namespace) == ["Good to know.", "who do i bank with", ADVICE]
+
+
+@pytest.mark.parametrize("purge", [False, True])
+def test_a_late_reply_is_hidden_after_many_other_deletes(server, namespace, tool, purge):
+    (fact,) = server.store(FACT, namespace=namespace)["ids"]
+    plants = [f"Plant {n} is a fern" for n in range(100, 160)]
+    for ids in ([fact], server.store(*plants, namespace=namespace, session_id="other")["ids"]):
+        if purge:
+            server.call("POST", "/purge", json={"ids": ids, "namespace": namespace})
+        else:
+            tool("manage", op="bulk_delete", memory_ids=ids)
+    server.store("Once more?", assistant("Your locker code is 4417."), namespace=namespace)
+    assert server.contents(namespace=namespace) == ["Once more?"]
+
+
+def test_a_correction_may_be_short_but_not_blank(server, namespace, tool):
+    fact, _ = server.store("Mia is 7", assistant("Mia is 7."), namespace=namespace)["ids"]
+    path, headers = f"/api/v1/memories/{fact}", {"X-Memdock-Namespace": namespace}
+    assert server.http.patch(path, json={"content": " "}, headers=headers).status_code == 422
+    tool("manage", op="update", memory_id=fact, content="Mia is 8")
+    assert server.contents(namespace=namespace) == ["Mia is 8"]
