@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from sqlalchemy import bindparam
 
 from memory_server.access import Access
-from memory_server.capture.resent import find_resent
+from memory_server.capture.resent import Forms, find_resent
 from memory_server.capture.write import write_memories
 from memory_server.core.errors import Conflict
 from memory_server.core.records import OWN_UPDATE, Memory
@@ -20,9 +20,9 @@ from memory_server.ledger.tables.memories import memories
 from memory_server.search import SearchIndex
 from memory_server.text.envelopes import without_machine_turns
 from memory_server.text.messages import Message, clean_text, clean_texts
-from memory_server.text.secrets import Chat, other_redactions
+from memory_server.text.secrets import REDACTED, Chat
 
-_LONGEST_PART = 200  # messages of a transcript
+_LONGEST_PART = 200  # messages; more than these bring the ones that told their secrets
 _BY_EXTERNAL_ID = select_memories(
     memories.c.tenant == bindparam("tenant"),
     memories.c.namespace == bindparam("namespace"),
@@ -38,33 +38,35 @@ class Captured:
     refused: list[str] = field(default_factory=list)  # why, for each old wording
 
 
-def spoken(messages: Sequence[Message], template: Memory, chat: Chat | None = None) -> list[Memory]:
+def spoken(messages: Sequence[Message], template: Memory, chat: Chat | None = None) -> list[Forms]:
     """The messages worth keeping, cleaned, as copies of `template`."""
     messages = [message for message in messages if message.role != "system"]
     texts = clean_texts(((message.role, message.content) for message in messages), chat)
     said = [(message, text) for message, text in zip(messages, texts, strict=True) if text]
-    kept = []
+    kept: list[Forms] = []
     for index in without_machine_turns([(message.role, text) for message, text in said]):
         message, text = said[index]
         memory = replace(
             template, content=text, role=message.role, speaker=message.name, external_id=message.id
-        )
-        kept.append(memory.dated(message.timestamp))
+        ).dated(message.timestamp)
+        others = {clean_text(message.content, message.role)} if REDACTED in text else set()
+        if chat and len(said) <= _LONGEST_PART:
+            others.update(chat.earlier_redactions(text))
+        kept.append([memory, *(replace(memory, content=each) for each in sorted(others - {text}))])
     return kept
 
 
 def capture(
     transaction: Transaction,
     access: Access,
-    said: Sequence[Memory],
+    forms: Sequence[Forms],
     search: SearchIndex | None = None,
     purges: RecentPurges | None = None,
 ) -> Captured:
     """Add what is new among one session's messages, and update those resent with new text.
     Without `search`, repeats of forgotten facts are judged by their words alone."""
-    captured = Captured()
+    captured, said = Captured(), [each[0] for each in forms]
     known = by_external_id(transaction, access, said)
-    forms = _forms(said)
     purged = Purged(transaction.connection, [form for each in forms for form in each])
     resent = find_resent(transaction, forms, purged)
     stale = _stale_under_ids(transaction, forms, known)
@@ -95,20 +97,12 @@ def capture(
     return captured
 
 
-def _forms(said: Sequence[Memory]) -> list[list[Memory]]:
-    """List each message, and how it may have been stored while its secrets were still known.
-    A request of many messages brings those that told them."""
-    if len(said) > _LONGEST_PART:
-        return [[memory] for memory in said]
-    return [[m, *(replace(m, content=text) for text in other_redactions(m.content))] for m in said]
-
-
-def _texts(forms: Sequence[Memory]) -> set[str]:
+def _texts(forms: Forms) -> set[str]:
     return {form.content for form in forms}
 
 
 def _stale_under_ids(
-    transaction: Transaction, forms: Sequence[Sequence[Memory]], known: dict[str, Memory]
+    transaction: Transaction, forms: Sequence[Forms], known: dict[str, Memory]
 ) -> set[int]:
     """Find the messages that bring a corrected or forgotten wording under its id. A client may go
     back on its own update, though not by resending an older transcript."""

@@ -19,6 +19,9 @@ from memory_server.ledger.rows import by_session
 from memory_server.ledger.tables.memories import memories
 from memory_server.ledger.transaction import content_hash
 
+# A message, and then how it may have been stored while other secrets were known.
+Forms = Sequence[Memory]
+
 _SAME_MOMENT_SECONDS = 60  # hosts stamp one message slightly differently in different places
 _SHORT_REPLY_CHARS = 16
 _STARTS_TRIED = 4
@@ -63,10 +66,9 @@ class Match(NamedTuple):
 
 
 def find_resent(
-    transaction: Transaction, forms: Sequence[Sequence[Memory]], purged: Purged
+    transaction: Transaction, forms: Sequence[Forms], purged: Purged
 ) -> dict[int, Match]:
-    """Find which of one session's messages repeat the stored ones, by their index. Each comes in
-    every form in which it may be stored."""
+    """Find which of one session's messages repeat the stored ones, by their index."""
     said = [each[0] for each in forms]
     if not said or (len(said) == 1 and said[0].external_id):
         return {}

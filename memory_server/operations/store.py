@@ -66,7 +66,7 @@ def store(host: Host, caller: Caller, request: StoreRequest) -> StoreResponse:
     if request.wait is False:
         host.index.give_way()
     else:
-        host.index.look_ahead([memory.content for memory in said], access.audiences())
+        host.index.look_ahead([memory.content for memory, *_ in said], access.audiences())
     with host.ledger.write(actor=access.agent_id, options=options) as transaction:
         captured = capture(transaction, access, said, host.index, host.recent_purges)
 

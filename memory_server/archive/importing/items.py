@@ -57,7 +57,7 @@ def message_items(messages: Sequence[Message], keys: Sequence[str], blank: Memor
     """Make items of messages, cleaned and filtered as live capture does it."""
     numbered = [each.model_copy(update={"id": str(at)}) for at, each in enumerate(messages)]
     items = []
-    for memory in spoken(numbered, blank):
+    for memory, *_ in spoken(numbered, blank):
         at = int(memory.external_id or 0)
         memory.external_id = messages[at].id
         items.append(Item(key_of(blank.tenant, blank.namespace, keys[at]), memory))

@@ -59,7 +59,7 @@ def ingest_memories(host: Host, caller: Caller, request: IngestRequest) -> dict[
         access.require("write", memory)
         batch.append(memory)
     with host.ledger.write(actor=access.agent_id) as transaction:
-        capture(transaction, access, batch)
+        capture(transaction, access, [[memory] for memory in batch])
         resent = {memory.external_id: memory for memory in batch if not memory.row}
         for old in by_external_id(transaction, access, list(resent.values())).values():
             new = resent[old.external_id]

@@ -1,6 +1,6 @@
 """Finding passwords, keys and tokens in text, and redacting them."""
 
 from memory_server.text.secrets.chats import Chat, RecentChats
-from memory_server.text.secrets.redaction import REDACTED, other_redactions, redact, redact_json
+from memory_server.text.secrets.redaction import REDACTED, redact, redact_json
 
-__all__ = ["REDACTED", "Chat", "RecentChats", "other_redactions", "redact", "redact_json"]
+__all__ = ["REDACTED", "Chat", "RecentChats", "redact", "redact_json"]

@@ -2,10 +2,11 @@
 
 import threading
 import time
+from collections import deque
 from collections.abc import Hashable, Sequence
 
 from memory_server.text.secrets.cues import answers_with_secret
-from memory_server.text.secrets.redaction import MOST_KNOWN, redact
+from memory_server.text.secrets.redaction import MOST_KNOWN, REDACTED, other_redactions, redact
 
 _QUESTION_CHARS = 150  # at the end of a reply
 _ANSWER_CHARS, _ANSWER_WORDS = 300, 6
@@ -18,6 +19,7 @@ class Chat:
     def __init__(self) -> None:
         self._secrets: dict[str, int] = {}
         self._question = "", 0
+        self._redacted: deque[int] = deque(maxlen=MOST_KNOWN)
 
     def redact(self, messages: Sequence[tuple[str, str]]) -> list[str]:
         """Redact each `(role, text)`. What these messages told before counts only from their place
@@ -31,7 +33,7 @@ class Chat:
             if role == "user" and len(text) <= _ANSWER_CHARS and len(text.split()) <= _ANSWER_WORDS:
                 for secret in answers_with_secret(question[0], text):
                     known.append(secret)
-                    secrets.setdefault(secret, 0)
+                    secrets.setdefault(secret, question[1])
             count = len(known)
             texts.append(redact(text, known))
             for secret in known[count:]:
@@ -39,7 +41,12 @@ class Chat:
             if text:
                 question = texts[-1][-_QUESTION_CHARS:] if role == "assistant" else "", hash(text)
         self._secrets, self._question = dict([*secrets.items()][-MOST_KNOWN:]), question
+        self._redacted += {hash(text) for text in texts if REDACTED in text} - {*self._redacted}
         return texts
+
+    def earlier_redactions(self, text: str) -> list[str]:
+        """List what a text may have come out as while secrets were known that no longer are."""
+        return [each for each in other_redactions(text) if hash(each) not in self._redacted]
 
 
 class RecentChats:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from memory_server.text.secrets.shapes import PLACEHOLDER, Shape, looks_random, shape_of
+from memory_server.text.sentences import is_question, split_sentences
 
 Span = tuple[int, int]
 
@@ -141,20 +142,22 @@ def is_secret_field(name: str, value: str) -> bool:
     )
 
 
-def answers_with_secret(question: str, answer: str) -> Iterator[str]:
-    """Find the secret that ends a short answer. Only a brief question surely asks for the password
-    itself, and not for its device or its error."""
-    lowered = question.replace("İ", "i").lower()
-    for kind in ("password", "key"):
-        cues = (cue for cue in _KINDS[kind].finditer(lowered) if _is_cue(question, cue))
-        if asked := [cue for cue in cues if not _ABOUT_IT.match(question, cue.end())]:
-            sentence = re.split(r"[.!?:\n]\s", question[: asked[-1].end()])[-1]
-            least = Shape.CHOSEN if len(sentence.split()) <= _BRIEF_WORDS else Shape.ORNATE
-            values = list(values_in(answer))
-            for value in values:
-                chosen = shape_of(value) >= (least if value == values[-1] else Shape.ORNATE)
-                if chosen if kind == "password" else _is_key(value, lowered):
-                    yield value
+def answers_with_secret(reply: str, answer: str) -> Iterator[str]:
+    """Find the secret in a short answer to a reply whose last sentence speaks of one. Only a brief
+    question surely asks for the password itself, and not for its device or its error."""
+    last, values = "".join(split_sentences(reply)[-1:]), list(values_in(answer))
+    lowered, asks = last.replace("İ", "i").lower(), is_question(last)
+
+    def names(kind: str) -> bool:
+        cues = (cue for cue in _KINDS[kind].finditer(lowered) if _is_cue(last, cue))
+        return any(not _ABOUT_IT.match(last, cue.end()) for cue in cues)
+
+    if (asks or len(values) == 1) and names("password"):
+        yield from (value for value in values if shape_of(value) == Shape.ORNATE)
+        if asks and len(last.split()) <= _BRIEF_WORDS and len(values) <= 2:
+            yield from (value for value in values[-1:] if shape_of(value) == Shape.CHOSEN)
+    if asks and names("key"):
+        yield from (value for value in values if _is_key(value, lowered))
 
 
 def values_in(text: str) -> Iterator[str]:

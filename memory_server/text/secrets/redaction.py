@@ -84,10 +84,11 @@ def redact(text: str, known: list[str] | None = None) -> str:
 
 
 def other_redactions(text: str) -> list[str]:
-    """List what a text came out as, if one of its odd words was known to be a secret then."""
+    """List what a text came out as, if its oddest words were known to be secrets then."""
     words = {value for word in set(_ODD_WORD.findall(text)) for value in values_in(word)}
     oddest = nlargest(_MOST_TRIED, filter(_is_distinct, words), key=lambda w: (shape_of(w), w))
-    return [_hide(text, sorted(_repeats(text, [word]))) for word in oddest]
+    guesses = [*([word] for word in oddest), *(oddest[:n] for n in (2, 3) if n <= len(oddest))]
+    return [_hide(text, sorted(_repeats(text, guess))) for guess in guesses]
 
 
 def _private_keys(text: str) -> Iterator[Span]:

@@ -233,3 +233,19 @@ def test_a_note_follows_its_file_but_not_back_to_what_was_corrected(server, name
     assert after_import(f"---\ntags: [b]\n---\n{lost}")[0]["content"] == RIGHT
     assert after_import(lost)[0]["content"] == RIGHT
     assert after_import("My passport is back")[0]["content"] == "My passport is back"
+
+
+@pytest.mark.parametrize("way", ["forget", "purge", "edit"])
+def test_a_removed_message_stays_so_when_its_word_becomes_a_secret(server, namespace, tool, way):
+    chat = [user("The guest net is Kestrel4410 at Elm Road", id="old"), assistant("Fine.", id="r")]
+    (old, _), place = server.store(*chat, namespace=namespace)["ids"], {"namespace": namespace}
+    {
+        "forget": lambda: tool("manage", op="delete", memory_id=old),
+        "purge": lambda: server.call("POST", "/purge", json={"ids": [old], **place}),
+        "edit": lambda: tool("manage", op="update", memory_id=old, content="I have moved"),
+    }[way]()
+    chat += [user("Save my login"), assistant("What is the password?"), user("Kestrel4410")]
+    for messages in (chat, chat, chat[:1]):
+        server.store(*messages, **place)
+    left = [each for each in server.contents(**place) if each != "I have moved"]
+    assert left == ["Fine.", "Save my login", "What is the password?", "[REDACTED]"]
