@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 # The reasons for which a person outdates a memory. A job's guess leaves the replies alone.
 DECIDED = ("edit", "transition", "keep_older", "keep_newer", "merge", "discard_both")
 
-_CANDIDATES, _CLOSEST = 200, 8  # messages
+_CANDIDATES, _CLOSEST, _PROMPTS_READ = 200, 8, 30  # messages
 _LONG_CHARS = 1500
 _OPENING = 2  # sentences
 _MOST_ANSWERED = 5  # statements that an opening may repeat in other words
@@ -142,8 +142,10 @@ class Retracted:
     def echoes(self, audience_ids: Sequence[int], *, thorough: bool = False) -> list[Echo]:
         """Find the messages that say it, deleted replies included. This changes nothing.
         Unless `thorough`, a long message is only read where the index or a recall points to it."""
-        found = map(self.echo, self._candidates(audience_ids, thorough)) if self._said else ()
-        return [echo for echo in found if echo]
+        if not self._said:
+            return []
+        candidates = self._candidates(audience_ids, True) if thorough else self._few(audience_ids)
+        return sorted(filter(None, map(self.echo, candidates)), key=lambda echo: echo.message.row)
 
     def withhold_repeats(self, besides: Collection[int] = ()) -> None:
         """Hide the repeats in all audiences but these. It reports nothing, so it may go where the
@@ -157,11 +159,17 @@ class Retracted:
         ]
         passing_on = [
             message
-            for message in (self._candidates(audience_ids, False) if audience_ids else ())
+            for message in (self._few(audience_ids) if audience_ids else ())
             if any(is_later(message, source) for source in sources)
             and (message.role == "assistant" or self.is_request(message))
         ]
         withhold(self._transaction, [*filter(None, map(self.echo, passing_on))], self._sources)
+
+    def _few(self, audience_ids: Sequence[int]) -> list[Memory]:
+        """List the likely messages. Only some prompts are read, so the latest come first."""
+        self._requests.read_only(_PROMPTS_READ)
+        found = self._candidates(audience_ids, False)
+        return sorted(found, key=lambda each: -each.row if each.role == "user" else each.row)
 
     def _candidates(self, audience_ids: Sequence[int], thorough: bool) -> Iterator[Memory]:
         replies = (_column.audience_id.in_(audience_ids), _column.role.is_not(None))
@@ -238,7 +246,10 @@ class Retracted:
         text = message.content if len(message.content) <= LONGEST_REQUEST else sentence
         facts: dict[int, Terms] = defaultdict(frozenset)
         for source, statement in map(self._said.__getitem__, near):
-            if is_later(message, source):
+            if is_later(message, source) and (
+                statement.is_named_in(self._wording(sentence))
+                or self._requests.in_turn(message, source)
+            ):
                 facts[source.row] |= frozenset(statement.terms)
         asking = {
             row: self._requests.says_so(text, fact)

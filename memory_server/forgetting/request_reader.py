@@ -2,10 +2,9 @@
 words say something new. `scripts/fit_requests` fits it."""
 
 import re
-import zlib
 from collections.abc import Collection
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,8 +22,12 @@ from memory_server.text.terms import MARKS, UNSPACED
 WEIGHTS = Path(__file__).with_name("weights")
 SLOTS = 16_384
 WORD = re.compile(rf"[{UNSPACED}]|(?:[^\W{UNSPACED}]|[{MARKS}])+")
-_SPELLINGS = (1, 2, 3, 4, 5, 7, 10, 14)  # characters, from the start of a token
-_HOPELESS = 0.02  # the chance by its words, below which a text is not embedded
+_BLANKS = re.compile("\0[\0 ]*")
+_SPELLINGS = np.array([1, 2, 3, 4, 5, 7, 10, 14])  # characters, from the start of a token
+_PRIME = 2**31 - 1
+_FACTORS = np.array([pow(48_271, at + 3, _PRIME) for at in range(_SPELLINGS[-1])], np.int64)
+_HOPELESS = 0.1  # the chance by its words, below which a text is not embedded
+_wording = lru_cache(maxsize=5000)(Wording)
 
 
 class Features(NamedTuple):
@@ -40,7 +43,7 @@ class Reading(NamedTuple):
 
 
 def names(word: str, fact: Collection[int | str]) -> bool:
-    terms = Wording(word).terms
+    terms = _wording(word).terms
     return bool(terms) and all(term in fact for term in terms)
 
 
@@ -50,9 +53,19 @@ def features_of(text: str, fact: Collection[int | str], encoded: Encoded | None)
         model_tokens(text, [Passage(0, 0, len(text), encoded)]) if encoded else word_tokens(text)
     )
     rest = WORD.sub(lambda word: "\0" * len(word[0]) if names(word[0], fact) else word[0], text)
-    onward = [re.sub("\0[\0 ]*", "\0", rest[at : at + 60].lower()) for at in tokens.starts.tolist()]
-    slots = [zlib.crc32(ascii(each[:n]).encode()) % SLOTS for each in onward for n in _SPELLINGS]
-    return Features(tokens.starts, np.reshape(slots, (-1, len(_SPELLINGS))), tokens.inputs)
+    return Features(tokens.starts, _spellings(rest, tokens.starts), tokens.inputs)
+
+
+def _spellings(text: str, starts: Array) -> Array:
+    """Hash the characters that follow each start. Blanked words in a row count as one."""
+    kept = np.ones(len(text), bool)
+    for blank in _BLANKS.finditer(text):
+        kept[blank.start() + 1 : blank.end()] = False
+    plain = text.replace("İ", "i").lower().encode("utf-32-le", "replace")
+    signs = np.append(np.frombuffer(plain, np.uint32)[kept] + 1, np.zeros_like(_FACTORS))
+    onward = signs[(kept.cumsum() - 1)[starts, None] + np.arange(len(_FACTORS))]
+    hashes = (onward * _FACTORS).cumsum(axis=1)[:, _SPELLINGS - 1] + _SPELLINGS
+    return np.asarray(hashes % _PRIME % SLOTS)
 
 
 def read(reader: Reader, features: Features) -> Reading:
@@ -63,7 +76,8 @@ def read(reader: Reader, features: Features) -> Reading:
         states += features.vectors @ weights["embedding"]
     states = np.maximum(states, 0)
     for layer, reach in enumerate(weights["reaches"].astype(int)):
-        padded = np.pad(states, ((reach, reach), (0, 0)))
+        edge = np.zeros((reach, states.shape[1]), states.dtype)
+        padded = np.concatenate([edge, states, edge])
         window = np.hstack([padded[: -2 * reach], states, padded[2 * reach :]])
         states = states + np.maximum(reader.layer(f"window{layer}", window), 0)
     votes = weights["votes"][features.slots].sum() / np.sqrt(len(states))

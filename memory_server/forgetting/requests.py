@@ -1,5 +1,6 @@
 """Finding the words with which a person asked to forget, since they say the fact once more."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 from operator import itemgetter
@@ -35,6 +36,12 @@ class Requests:
     def __init__(self, transaction: Transaction, embedder: Embedder | None) -> None:
         self._transaction, self._reader = transaction, RequestReader(embedder)
         self._turns: dict[int, list[int]] = {}
+        self._read: set[str] = set()
+        self._most = math.inf
+
+    def read_only(self, count: int) -> None:
+        """Read at most so many further texts, apart from one in whose turn an agent deleted."""
+        self._most = len(self._read) + count
 
     def in_turn(self, message: Memory, source: Memory) -> bool:
         """Tell whether an agent may have deleted the memory in answer to this message."""
@@ -49,7 +56,11 @@ class Requests:
 
     def is_request(self, message: Memory, source: Memory, text: str, fact: Terms) -> bool:
         """Judge `text`, which is the message or a sentence of it."""
-        if message.content == source.content or not self.says_so(text, fact, _ASKS_IN_TURN):
+        is_spent = len(self._read) >= self._most and text not in self._read
+        if message.content == source.content or (is_spent and not self.in_turn(message, source)):
+            return False
+        self._read.add(text)
+        if not self.says_so(text, fact, _ASKS_IN_TURN):
             return False
         return self.says_so(text, fact) or self.in_turn(message, source)
 

@@ -13,13 +13,14 @@ import numpy as np
 from baselines.bench.scratch import scratch_host
 from memory_server.api import OWNER, Host
 from memory_server.forgetting.request_reader import WEIGHTS, WORD, features_of
+from memory_server.forgetting.requests import LONGEST_REQUEST
 from memory_server.forgetting.words import Wording
 from memory_server.search.facts.labels import FACT
 from memory_server.search.facts.reader import BY_WORDS
 from scripts.fit_facts.examples import read_messages
 from scripts.fit_requests.examples import FITTED, HELD_OUT, Example, read_examples
 
-ORDINARY = 1200  # messages of the facts reader's examples
+ORDINARY, RAMBLING = 1200, 2500  # messages of the facts reader's examples
 
 
 @click.group()
@@ -37,10 +38,10 @@ def fit(name: str) -> None:
     """Fit the reader NAME."""
     from scripts.fit_requests.network import fit_network
 
-    found = []
+    found, stating = [], random.Random(0).sample([*_ordinary()], ORDINARY)
     with _host() as host:
         embedder = None if name == BY_WORDS else host.embedder
-        for each in (*read_examples(FITTED), *random.Random(0).sample([*_ordinary()], ORDINARY)):
+        for each in (*read_examples(FITTED), *stating, *_rambling()):
             if not embedder or embedder.reads(each.text):
                 encoded = embedder and embedder.encode([each.text])[0]
                 found.append((each, features_of(each.text, Wording(each.fact).terms, encoded)))
@@ -57,6 +58,14 @@ def _ordinary() -> Iterator[Example]:
         for clause, end in zip(clauses, ends, strict=True):
             if clause.labels[FACT] and len(clauses) > 1 and len(text) < 200:
                 yield Example(False, "", text[clause.start : end], text, [])
+
+
+def _rambling() -> Iterator[Example]:
+    """Yield several messages as one, which shares a few words with a fact by chance."""
+    chance, texts = random.Random(0), [text for text, _, _ in read_messages("*/*")]
+    for start in chance.sample(range(len(texts)), RAMBLING):
+        text = " ".join(texts[start : start + chance.randint(1, 5)])[:LONGEST_REQUEST]
+        yield Example(False, "", " ".join(chance.choices(text.split(), k=5)), text, [])
 
 
 @main.command()

@@ -51,3 +51,10 @@ def test_news_keeps_its_negation(left_of):
 def test_odd_characters_in_a_request_lose_nothing(left_of, sign):
     left = left_of("My locker is 4417", f"{sign}forget locker 4417{sign}, {sign}. I moved to Porto")
     assert "I moved to Porto" in left[-1]
+
+
+def test_the_request_is_found_after_many_mentions(server, namespace, forget):
+    mentions = [f"Parcel {n} goes to my locker 4417 today" for n in range(80)]
+    fact = user("My locker is 4417", id="fact")
+    *_, asking = server.store(fact, *mentions, "Forget my locker 4417", namespace=namespace)["ids"]
+    assert forget("fact")["withheld"] == [asking]
