@@ -5,12 +5,16 @@ import time
 from collections import deque
 from collections.abc import Hashable, Sequence
 
-from memory_server.text.secrets.cues import answers_with_secret
+from memory_server.text.secrets.answers import answers_with_secret
 from memory_server.text.secrets.redaction import MOST_KNOWN, REDACTED, other_redactions, redact
 
 _QUESTION_CHARS = 150  # at the end of a reply
 _ANSWER_CHARS, _ANSWER_WORDS = 300, 6
 _MOST_CHATS, _IDLE_SECONDS = 1000, 3600
+
+
+def _is_short(text: str) -> bool:
+    return len(text) <= _ANSWER_CHARS and len(text.split()) <= _ANSWER_WORDS
 
 
 class Chat:
@@ -30,7 +34,7 @@ class Chat:
         question = ("", 0) if from_start else self._question
         known, texts = list(secrets), []
         for role, text in messages:
-            if role == "user" and len(text) <= _ANSWER_CHARS and len(text.split()) <= _ANSWER_WORDS:
+            if role == "user" and question[0] and _is_short(text):
                 for secret in answers_with_secret(question[0], text):
                     known.append(secret)
                     secrets.setdefault(secret, question[1])

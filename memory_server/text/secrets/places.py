@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from memory_server.text.secrets.cues import Span, names_a_password
+from memory_server.text.secrets.cues import names_a_password
 from memory_server.text.secrets.shapes import PLACEHOLDER, Shape, shape_of
+from memory_server.text.secrets.values import Span
 
 _ARGUMENT = r"""["']?((?<=["'])[^"'\n]{3,200}+|[^\s"'-][^\s"']{2,200}+)"""
 _OPTIONS = r"\b[^\n|;]{0,120}? "

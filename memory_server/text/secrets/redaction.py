@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 from platformdirs import user_cache_path
 
-from memory_server.text.secrets.cues import Span, cued_secrets, is_secret_field, values_in
+from memory_server.text.secrets.assignments import is_secret_field
+from memory_server.text.secrets.cued import cued_secrets
 from memory_server.text.secrets.places import in_places, in_tables
 from memory_server.text.secrets.shapes import Shape, looks_random, shape_of
+from memory_server.text.secrets.values import Span, values_in
 
 if TYPE_CHECKING:
     from kingfisher_sdk import Scanner
@@ -77,7 +79,7 @@ def redact(text: str, known: list[str] | None = None) -> str:
                 known += filter(_is_distinct, (text[start:end] for start, end in spans))
                 text = _hide(text, spans)
         if known:
-            text = _hide(text, sorted(_repeats(text, known[-MOST_KNOWN:])))
+            text = _hide(text, _repeats(text, known[-MOST_KNOWN:]))
         if text == before:
             break
     return text
@@ -88,7 +90,7 @@ def other_redactions(text: str) -> list[str]:
     words = {value for word in set(_ODD_WORD.findall(text)) for value in values_in(word)}
     oddest = nlargest(_MOST_TRIED, filter(_is_distinct, words), key=lambda w: (shape_of(w), w))
     guesses = [*([word] for word in oddest), *(oddest[:n] for n in (2, 3) if n <= len(oddest))]
-    return [_hide(text, sorted(_repeats(text, guess))) for guess in guesses]
+    return [_hide(text, _repeats(text, guess)) for guess in guesses]
 
 
 def _private_keys(text: str) -> Iterator[Span]:
@@ -126,9 +128,9 @@ def redact_json(value: Any, name: str = "") -> Any:
     return REDACTED if is_secret_field(name, value) else redact(value)
 
 
-def _hide(text: str, spans: list[Span]) -> str:
+def _hide(text: str, spans: Iterable[Span]) -> str:
     pieces, position = [], 0
-    for start, end in spans:
+    for start, end in sorted(spans):
         if start >= position:
             pieces += [text[position:start], REDACTED]
         position = max(position, end)
