@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import groupby, pairwise
 from operator import itemgetter
 
@@ -37,7 +38,7 @@ class Requests:
         self._transaction, self._reader = transaction, RequestReader(embedder)
         self._turns: dict[int, list[int]] = {}
         self._read: set[str] = set()
-        self._most = math.inf
+        self._most, self._wording = math.inf, cache(Wording)
 
     def read_only(self, count: int) -> None:
         """Read at most so many further texts, apart from one in whose turn an agent deleted."""
@@ -51,7 +52,7 @@ class Requests:
 
     def says_so(self, text: str, fact: Terms, least: float = _ASKS) -> bool:
         """Tell by its wording alone. One with no word of its own only tells the fact again."""
-        readable = len(text) <= LONGEST_REQUEST and not Wording(text).terms.keys() <= fact
+        readable = len(text) <= LONGEST_REQUEST and not self._wording(text).terms.keys() <= fact
         return readable and self._reader.read(text, fact).asks > least
 
     def is_request(self, message: Memory, source: Memory, text: str, fact: Terms) -> bool:

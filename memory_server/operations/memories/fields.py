@@ -24,9 +24,9 @@ def _long_enough(text: str) -> str:
     return text
 
 
-def _not_blank(text: str) -> str:
-    if not text.strip():
-        raise ValueError("must not be blank")
+def not_blank(text: Any) -> Any:
+    if text is None or not str(text).strip():
+        raise ValueError("is needed; to be rid of the memory, forget it")
     return text
 
 
@@ -36,7 +36,7 @@ def require_ordered(start: float | None, end: float | None) -> None:
 
 
 Content = Annotated[str, Field(max_length=MAX_CHARS), AfterValidator(_long_enough)]
-Correction = Annotated[str, Field(max_length=MAX_CHARS), AfterValidator(_not_blank)]  # "Mia is 8"
+Correction = Annotated[str, Field(max_length=MAX_CHARS), AfterValidator(not_blank)]  # "Mia is 8"
 GivenType = Annotated[
     WritableType, BeforeValidator(lambda name: "fact" if name in _DEPRECATED_TYPES else name)
 ]

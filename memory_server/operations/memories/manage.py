@@ -1,6 +1,6 @@
 """The tool `manage`, and undoing an ingest run."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
@@ -12,7 +12,7 @@ from memory_server.core.versions import Expected
 from memory_server.host import Host
 from memory_server.operation import Scoped, operation
 from memory_server.operations.memories import changes, links
-from memory_server.operations.memories.fields import MemoryFields
+from memory_server.operations.memories.fields import MemoryFields, not_blank
 from memory_server.operations.memories.lineage import lineage
 from memory_server.operations.memories.shapes import Json, Status, memories_json
 from memory_server.operations.tools.spec import Prose, ToolArguments, coded, needed, tool
@@ -112,15 +112,9 @@ def update_memory(host: Host, caller: Caller, request: UpdateRequest) -> Json:
     return memories_json(host, [new])[0]
 
 
-def _not_blank(text: Any) -> Any:
-    if text is None or not str(text).strip():
-        raise ValueError("is needed; to be rid of the memory, forget it")
-    return text
-
-
 class EditRequest(Scoped):
     memory_id: Name
-    content: Annotated[str, Field(max_length=MAX_MESSAGE_CHARS), BeforeValidator(_not_blank)] = ""
+    content: Annotated[str, Field(max_length=MAX_MESSAGE_CHARS), BeforeValidator(not_blank)] = ""
     status: Status | None = None
     expected: Expected = None
 
